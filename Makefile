@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test lint
+
+setup: .venv/installed
+
+.venv/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev,export,tensorboard,timm]'
+	@$(BIN)/python -c 'import cv2' 2>/dev/null || \
+	  { echo 'OpenCV needs libGL and glib: apt-get install libgl1 libglib2.0-0'; exit 1; }
+	@touch $@
+
+demo: setup
+	$(BIN)/part-mm demo
+
+test: setup
+	$(BIN)/python -m pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

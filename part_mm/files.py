@@ -1,0 +1,54 @@
+"""Where the shipped configs are, and how files are written."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from .errors import PartError
+
+_PACKAGE = Path(__file__).parent
+# A wheel holds the configs inside the package; a checkout holds them beside it.
+CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def shipped_configs() -> dict[str, Path]:
+    """Every shipped config by its name, such as `part_r50_cub` or `released/part_r50_cub`."""
+    paths = sorted(CONFIG_DIR.rglob("*.py"), key=lambda path: (len(path.parts), path))
+    names = {path.relative_to(CONFIG_DIR).with_suffix("").as_posix(): path for path in paths}
+    return {name: path for name, path in names.items() if not name.startswith("_base_")}
+
+
+def find_config(name: str | Path) -> Path:
+    """The file for a path or a shipped name."""
+    if Path(name).is_file():
+        return Path(name)
+    shipped = shipped_configs().get(str(name).removeprefix("configs/").removesuffix(".py"))
+    if shipped is None:
+        raise PartError(f"{name} is neither a file nor a shipped config. `part-mm config` lists those.")
+    return shipped
+
+
+def unused_path(path: Path) -> Path:
+    """`path`, or the first of `path_2`, `path_3`... that does not exist."""
+    numbered = (path.with_name(f"{path.name}_{n}") for n in count(2))
+    return next(p for p in numbered if not p.exists()) if path.exists() else path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path` once written whole, so a kill leaves the old file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise PartError(
+            f"Cannot write {path}: {error.strerror or error}. Earlier files are intact."
+        ) from error
+    finally:
+        partial.unlink(missing_ok=True)

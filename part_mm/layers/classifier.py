@@ -1,0 +1,15 @@
+"""The end of every branch: BatchNorm with its bias fixed at 0, then a linear layer without bias."""
+
+from torch import nn
+
+
+def embedding_norm(channels: int) -> nn.BatchNorm1d:
+    norm = nn.BatchNorm1d(channels)
+    norm.bias.requires_grad_(False)
+    return norm
+
+
+def linear_classifier(channels: int, num_classes: int) -> nn.Linear:
+    linear = nn.Linear(channels, num_classes, bias=False)
+    nn.init.normal_(linear.weight, std=0.001)
+    return linear
