@@ -1,0 +1,1 @@
+"""Workarounds for the host stack. Each names the upstream fault and version."""

@@ -1,0 +1,66 @@
+"""Mixed precision on any device. mmengine 0.10's `AmpOptimWrapper` refuses the CPU."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import torch
+from mmengine.optim import OptimWrapper
+from mmpretrain.registry import OPTIM_WRAPPERS
+
+from ..errors import PartError
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware computes in it, float16 on older GPUs, and otherwise float32."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+@OPTIM_WRAPPERS.register_module()
+class AutocastOptimWrapper(OptimWrapper):
+    """Runs the forward pass under autocast. The weights and their updates stay in float32.
+
+    Args:
+        dtype: "float32", "bfloat16", "float16", or None for the fastest that the device has.
+    """
+
+    def __init__(self, dtype: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if dtype is not None and dtype not in DTYPES:
+            raise PartError(f"dtype={dtype!r} is not one of {', '.join(DTYPES)}.")
+        self.device = self.optimizer.param_groups[0]["params"][0].device
+        self.dtype = DTYPES[dtype] if dtype else fastest_dtype(self.device)
+        self.scaler = torch.GradScaler(
+            "cuda" if self.device.type == "cuda" else "cpu", enabled=self.dtype == torch.float16
+        )
+
+    @contextmanager
+    def optim_context(self, model: torch.nn.Module) -> Iterator[None]:
+        with super().optim_context(model), autocast(self.device, self.dtype):
+            yield
+
+    def backward(self, loss: torch.Tensor, **kwargs: Any) -> None:
+        super().backward(self.scaler.scale(loss), **kwargs)
+
+    def step(self, **kwargs: Any) -> None:
+        if self.clip_grad_kwargs:
+            self.scaler.unscale_(self.optimizer)
+            self._clip_grad()
+        self.scaler.step(self.optimizer, **kwargs)
+        self.scaler.update()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**super().state_dict(), "loss_scaler": self.scaler.state_dict()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        if scaler := state_dict.pop("loss_scaler", None):
+            self.scaler.load_state_dict(scaler)
+        super().load_state_dict(state_dict)
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> Any:
+    return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)

@@ -1,0 +1,91 @@
+"""Checkpoints that open under torch's safe loading, which stays on.
+
+mmengine 0.10.7 pickles HistoryBuffer objects and NumPy scalars, then cannot read them back on torch >= 2.6.
+"""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from ..errors import PartError
+from ..files import replacing
+from .hub import load_from_hub
+
+
+def plain(value: Any) -> Any:
+    """`value` rebuilt from tensors and built-in types alone."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(plain, value))
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value
+
+
+def write_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> None:
+    # Through memory, because torch reports a full disk as an obscure RuntimeError.
+    buffer = io.BytesIO()
+    torch.save(plain(checkpoint), buffer)
+    with replacing(path) as partial:
+        partial.write_bytes(buffer.getbuffer())
+
+
+class _Inert:
+    """Stands in for a pickled object that we have no use for, and runs none of its code."""
+
+    def __init__(self, *args: Any) -> None:
+        pass
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+
+# What mmengine's training logs name. `getattr` becomes inert like the rest: the real one is never admitted.
+_LOG_GLOBALS = [
+    "mmengine.logging.history_buffer.HistoryBuffer",
+    *(f"mmengine.logging.history_buffer.HistoryBuffer.{name}" for name in ("min", "max", "mean", "current")),
+    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
+    "numpy.ndarray",
+    "numpy.dtype",
+    "builtins.getattr",
+]
+
+
+def read_checkpoint(source: str | Path) -> dict[str, Any]:
+    """Read a local file, an `hf://` name or a URL onto the CPU."""
+    if str(source).startswith("hf://"):
+        return load_from_hub(str(source))
+    path = Path(source).expanduser()
+    remote = str(source).startswith(("http://", "https://"))
+    if not remote and not path.is_file():
+        raise PartError(f"There is no file {source}.")
+    try:
+        with torch.serialization.safe_globals([(_Inert, name) for name in _LOG_GLOBALS]):
+            if remote:
+                content = torch.hub.load_state_dict_from_url(
+                    str(source), map_location="cpu", weights_only=True
+                )
+            elif path.suffix == ".safetensors":
+                content = load_file(path)
+            else:
+                content = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise PartError(
+            f"Cannot read {source} ({type(error).__name__}): it is incomplete, is not a checkpoint, "
+            "or holds objects that are unsafe to load."
+        ) from error
+    if not isinstance(content, dict):
+        raise PartError(f"{source} holds a {type(content).__name__}, not named weights.")
+    return content
+
+
+def weights_of(checkpoint: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+    """The tensors of a checkpoint, less the prefix that several GPUs add."""
+    state = checkpoint.get("state_dict", checkpoint)
+    return {str(key).removeprefix("module."): item for key, item in state.items() if torch.is_tensor(item)}

@@ -1,0 +1,23 @@
+"""The `hf://OWNER/REPO[/FILE]` scheme, which mmengine 0.10 lacks."""
+
+from typing import Any
+
+from mmengine.runner import CheckpointLoader
+
+from ..errors import PartError
+
+
+@CheckpointLoader.register_scheme(prefixes="hf://", force=True)
+def load_from_hub(filename: str, map_location: Any = None) -> dict[str, Any]:
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    pieces = filename.removeprefix("hf://").split("/", 2)
+    try:
+        path = hf_hub_download("/".join(pieces[:2]), pieces[2] if len(pieces) > 2 else "model.safetensors")
+    except Exception as error:  # The client blames the connection for a refusal too, so name both causes.
+        raise PartError(
+            f"Cannot download {filename} ({type(error).__name__}): "
+            "the name is wrong, or Hugging Face is out of reach or does not serve it here."
+        ) from error
+    return load_file(path)

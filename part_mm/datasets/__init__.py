@@ -1,0 +1,7 @@
+"""Readers for each layout, the group sampler and the transforms."""
+
+from .dataset import FineGrainedDataset
+from .sampler import GroupBatchSampler
+from .transforms import LoadPhoto, ResizeCrop, WarpAugment
+
+__all__ = ["FineGrainedDataset", "GroupBatchSampler", "LoadPhoto", "ResizeCrop", "WarpAugment"]

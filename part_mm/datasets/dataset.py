@@ -1,0 +1,72 @@
+"""The one registered data set, which reads every layout."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmpretrain.datasets import BaseDataset
+from mmpretrain.registry import DATASETS
+
+from ..compat.seeding import SeededIndex, seeded
+from ..errors import PartError
+from .layouts import read_catalog
+from .splits import Split, choose_holdout
+
+
+@DATASETS.register_module()
+class FineGrainedDataset(BaseDataset):
+    """CUB, Cars, Aircraft, class folders or a label table, with the classes that the files name.
+
+    Args:
+        split: "train", "val" or "test". Where one of the last two is absent, the other stands in, and
+            `self.split` says so.
+        benchmark: "cub", "cars" or "aircraft", for the advice given when the data are missing.
+        holdout: The share of train that becomes val, where there is no val.
+        split_file: A saved `Split`, which takes the place of `holdout`.
+        level: Aircraft's "variant", "family" or "manufacturer".
+        crop_banner: Remove Aircraft's copyright strip.
+    """
+
+    def __init__(
+        self,
+        data_root: str | None,
+        split: str = "train",
+        pipeline: Sequence = (),
+        benchmark: str | None = None,
+        holdout: float = 0.0,
+        split_file: str | None = None,
+        level: str = "variant",
+        crop_banner: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        if split not in ("train", "val", "test"):
+            raise PartError(f"split={split!r} is not train, val or test.")
+        catalog = read_catalog(data_root, benchmark, level)
+        self.saved_split = Split.load(Path(split_file)) if split_file else Split()
+        if not split_file and "val" not in catalog.splits:
+            self.saved_split.holdout = choose_holdout(catalog.splits["train"], holdout)
+        self.catalog = self.saved_split.apply(catalog)
+        self.catalog.require_files()
+        self.split = (
+            split if split in self.catalog.splits else {"val": "test", "test": "val"}.get(split, split)
+        )
+        if self.split not in self.catalog.splits:
+            raise PartError(f"{catalog.root} has no val or test split. Hold one out, with --holdout 0.15.")
+        self.banner = catalog.banner if crop_banner else 0
+        kwargs.setdefault("test_mode", split != "train")
+        super().__init__(
+            "", data_root=str(catalog.root), pipeline=pipeline, classes=catalog.classes, **kwargs
+        )
+
+    def load_data_list(self) -> list[dict[str, Any]]:
+        return [
+            dict(img_path=os.path.join(self.catalog.root, path), gt_label=label, banner=self.banner)
+            for path, label in self.catalog.splits[self.split]
+        ]
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if not isinstance(index, SeededIndex):
+            return super().__getitem__(index)
+        with seeded(index.seed):
+            return super().__getitem__(int(index))

@@ -1,0 +1,179 @@
+"""Loading, the test crop and the paper's augmentation. Images stay uint8 until they reach the device."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmpretrain.registry import TRANSFORMS
+
+from .images import read_image, resize
+
+_GREY = np.array([0.114, 0.587, 0.299])  # BGR
+_MEAN_COLOUR = (104, 116, 124)  # BGR; zero once normalised
+
+
+def frame_for(size: int, crop_ratio: float) -> int:
+    """The side of the square that a crop of `size` is taken from: 512 for the paper's 448."""
+    return round(size / crop_ratio)
+
+
+@TRANSFORMS.register_module()
+class LoadPhoto(BaseTransform):
+    """Reads `img_path`, less any copyright strip, unless the caller has already loaded `img`.
+
+    Args:
+        at_least: Decode a large JPEG at a reduced scale that keeps this many pixels a side.
+    """
+
+    def __init__(self, at_least: int | None = None) -> None:
+        self.at_least = at_least
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        if "img" not in results:
+            banner = results.get("banner", 0)
+            image = read_image(results["img_path"], None if banner else self.at_least)
+            image = image[: max(1, len(image) - banner)]
+            results.update(img=image, img_shape=image.shape[:2], ori_shape=image.shape[:2])
+        return results
+
+
+@TRANSFORMS.register_module()
+class ResizeCrop(BaseTransform):
+    """The test view: resize to a square, whatever the aspect, and keep the centre."""
+
+    def __init__(self, size: int = 448, crop_ratio: float = 0.875) -> None:
+        self.size, self.frame = size, frame_for(size, crop_ratio)
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        image = centre_view(results["img"], self.frame, self.size)
+        # Where the view lies in the original, as x0, y0, x1, y1.
+        start = (self.frame - self.size) // 2
+        view = np.outer([start, start + self.size], results["img"].shape[1::-1]).ravel() / self.frame
+        results.update(img=image, img_shape=image.shape[:2], view=view)
+        return results
+
+
+def centre_view(image: np.ndarray, frame: int, size: int) -> np.ndarray:
+    start = (frame - size) // 2
+    return np.ascontiguousarray(resize(image, frame, frame)[start : start + size, start : start + size])
+
+
+@dataclass
+class Augmentation:
+    """One draw of the augmentation, in the order in which it applies."""
+
+    left: int  # of the crop, in the resized image; negative in the padding
+    top: int
+    flip: bool
+    angle: float  # degrees, anticlockwise
+    scale: float = 1.0
+    shear: float = 0.0  # degrees, along x
+    jitter: tuple[tuple[str, float], ...] = ()
+    erased: tuple[int, int, int, int] | None = None  # left, top, width, height
+
+
+@TRANSFORMS.register_module()
+class WarpAugment(BaseTransform):
+    """The paper's training augmentation, with resize, pad, crop, flip, rotation, scale and shear as one warp.
+
+    Args:
+        distort_prob: The chance of both the affine map (`scale`, `shear`) and the colour jitter.
+    """
+
+    def __init__(
+        self,
+        size: int = 448,
+        crop_ratio: float = 0.875,
+        padding: int = 10,
+        flip_prob: float = 0.5,
+        rotation: float = 12,
+        distort_prob: float = 0.5,
+        scale: tuple[float, float] = (0.8, 1.2),
+        shear: float = 15,
+        brightness: float = 0.4,
+        contrast: float = 0.4,
+        saturation: float = 0.3,
+        erase_prob: float = 0.5,
+        erase_area: tuple[float, float] = (0.02, 0.4),
+    ) -> None:
+        self.size, self.frame, self.padding = size, frame_for(size, crop_ratio), padding
+        self.flip_prob, self.rotation = flip_prob, rotation
+        self.distort_prob, self.scale, self.shear = distort_prob, scale, shear
+        self.jitter = {"brightness": brightness, "contrast": contrast, "saturation": saturation}
+        self.erase_prob, self.erase_area = erase_prob, erase_area
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        results.update(img=self.apply(results["img"], self.draw()), img_shape=(self.size, self.size))
+        return results
+
+    def draw(self) -> Augmentation:
+        random = np.random
+        left, top = random.randint(-self.padding, self.frame - self.size + self.padding + 1, 2).tolist()
+        drawn = Augmentation(left, top, random.rand() < self.flip_prob, random.uniform(-1, 1) * self.rotation)
+        if random.rand() < self.distort_prob:
+            drawn.scale, drawn.shear = random.uniform(*self.scale), random.uniform(-1, 1) * self.shear
+            factors = [(name, random.uniform(max(0, 1 - by), 1 + by)) for name, by in self.jitter.items()]
+            drawn.jitter = tuple(factors[i] for i in random.permutation(3))
+        for _ in range(10 if random.rand() < self.erase_prob else 0):
+            area = random.uniform(*self.erase_area) * self.size**2
+            aspect = math.exp(random.uniform(math.log(0.3), math.log(3.3)))
+            width, height = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
+            if max(width, height) < self.size:
+                drawn.erased = (
+                    random.randint(self.size - width + 1),
+                    random.randint(self.size - height + 1),
+                    width,
+                    height,
+                )
+                break
+        return drawn
+
+    def apply(self, image: np.ndarray, drawn: Augmentation) -> np.ndarray:
+        image = self._warp(image, drawn)
+        for name, factor in drawn.jitter:
+            # Each is a blend with black, the mean grey or the pixel's own grey: one saturating colour matrix.
+            matrix = np.eye(3, 4) * factor
+            if name == "contrast":
+                matrix[:, 3] = (1 - factor) * (_GREY @ cv2.mean(image)[:3])
+            elif name == "saturation":
+                matrix[:, :3] += (1 - factor) * _GREY
+            image = cv2.transform(image, matrix)
+        if drawn.erased is not None:
+            cv2.rectangle(image, drawn.erased, _MEAN_COLOUR, cv2.FILLED)
+        return image
+
+    def _warp(self, image: np.ndarray, drawn: Augmentation) -> np.ndarray:
+        if min(image.shape[:2]) > 1.25 * self.frame:  # A warp alone would alias.
+            image = resize(image, self.frame, self.frame)
+        # Matrices act on pixel centres, measured from the middle of the crop.
+        middle = (self.size - 1) / 2
+        sx, sy = self.frame / image.shape[1], self.frame / image.shape[0]
+        crop = _affine(
+            [[sx, 0], [0, sy]], (sx - 1) / 2 - drawn.left - middle, (sy - 1) / 2 - drawn.top - middle
+        )
+        flip = _affine([[-1 if drawn.flip else 1, 0], [0, 1]])
+        cos, sin = math.cos(math.radians(drawn.angle)), math.sin(math.radians(drawn.angle))
+        rotate = _affine([[cos, sin], [-sin, cos]])
+        slant = -math.tan(math.radians(drawn.shear))
+        distort = _affine(drawn.scale * np.array([[1, slant], [0, 1]]), middle, middle)
+        image = cv2.warpAffine(image, (distort @ rotate @ flip @ crop)[:2], (self.size, self.size))
+        # Step by step, the crop and the rotation would each have thrown away what lay outside the frame.
+        corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * self.size / 2
+        for matrix in [distort @ rotate] * (drawn.angle != 0) + [distort] * (
+            drawn.scale != 1 or drawn.shear != 0
+        ):
+            inside = corners @ matrix[:2, :2].T + matrix[:2, 2]
+            outside = 3 * inside - 2 * middle
+            for i in range(4):
+                band = np.array([inside[i - 1], inside[i], outside[i], outside[i - 1]])
+                cv2.fillConvexPoly(image, np.rint(band * 16).astype(np.int32), (0, 0, 0), shift=4)
+        return image
+
+
+def _affine(linear: Any, x: float = 0, y: float = 0) -> np.ndarray:
+    matrix = np.eye(3)
+    matrix[:2, :2], matrix[:2, 2] = linear, (x, y)
+    return matrix

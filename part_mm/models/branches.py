@@ -1,0 +1,118 @@
+"""All that only training needs: X^p, discovery, and a transformer and classifier for each part.
+
+Shapes: B images, C channels, H x W cells, P parts, K classes.
+"""
+
+from collections import OrderedDict
+from typing import Any
+
+import torch
+from mmpretrain.registry import MODELS
+from torch import Tensor, nn
+
+from ..errors import PartError
+from ..layers.cells import Cells
+from ..layers.classifier import embedding_norm, linear_classifier
+from ..layers.discovery import Parts, fill_boxes, mask_boxes, strongest_cells
+from ..layers.transformer import RelationTransformer
+
+
+class PartBranch(nn.Module):
+    def __init__(self, channels: int, num_classes: int, **transformer: Any) -> None:
+        super().__init__()
+        self.transformer = RelationTransformer(channels, **transformer)
+        self.norm = embedding_norm(channels)
+        self.fc = linear_classifier(channels, num_classes)
+
+    def forward(self, features: Tensor, attended: Cells, pooled: Cells) -> Tensor:  # -> (B,C)
+        return self.norm(pooled.mean(self.transformer(attended.gather(features), attended)))
+
+
+@MODELS.register_module()
+class PartBranches(nn.Module):
+    """Finds parts, and classifies the image from each part's cells alone (Eq. 2, 9).
+
+    Args:
+        discovery: A registered discovery; `PartDiscovery` by default.
+        region: "mask", or "box" for each mask's filled box.
+        max_cells: Keep only this many of a part's strongest cells. It gives static shapes and no wait for
+            the device, but is not the paper's method.
+        transformer: `RelationTransformer`'s other arguments.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        num_classes: int,
+        discovery: dict | None = None,
+        region: str = "mask",
+        max_cells: int | None = None,
+        num_layers: int = 1,
+        num_heads: int = 1,
+        **transformer: Any,
+    ) -> None:
+        super().__init__()
+        if region not in ("mask", "box"):
+            raise PartError(f"region={region!r} is neither 'mask' nor 'box'.")
+        if max_cells is not None and max_cells < 1:
+            raise PartError(f"max_cells={max_cells} must be at least 1, or None.")
+        self.region, self.max_cells = region, max_cells
+        # Named as in ResNet's `layer4.1`, from which it is initialised.
+        conv = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
+        self.embed = nn.Sequential(
+            OrderedDict(conv2=conv, bn2=nn.BatchNorm2d(channels), relu=nn.ReLU(inplace=True))
+        )
+        self.embed.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.discovery = MODELS.build({"type": "PartDiscovery", **(discovery or {}), "channels": channels})
+        self.branches: Any = nn.ModuleList(
+            PartBranch(channels, num_classes, num_layers=num_layers, num_heads=num_heads, **transformer)
+            for _ in range(self.discovery.num_parts)
+        )
+
+    def forward(self, feature_map: Tensor) -> tuple[Tensor, Parts]:  # X^g -> embeddings (B,P,C), parts
+        features, parts = self.find(feature_map)
+        return self.relate(features, parts.masks), parts
+
+    def find(self, feature_map: Tensor) -> tuple[Tensor, Parts]:
+        """The map that the branches read, and the parts."""
+        features = self.embed(feature_map)
+        parts = self.discovery(features)
+        if self.region == "box":
+            parts = parts._replace(masks=fill_boxes(parts.boxes, *features.shape[2:]))
+        if self.max_cells is not None:
+            masks = strongest_cells(parts.masks, parts.maps, self.max_cells)
+            parts = parts._replace(masks=masks, boxes=mask_boxes(masks))
+        return features, parts
+
+    def relate(self, features: Tensor, masks: Tensor) -> Tensor:  # (B,C,H,W), (B,P,H,W) -> (B,P,C)
+        if self.max_cells is None:
+            counts = masks.sum((2, 3))
+            sizes = torch.stack([counts.amax(0), counts.sum(0)], 1).tolist()  # the one wait for the device
+        else:
+            sizes = [(self.max_cells, None)] * len(self.branches)
+        cells = [Cells.of_mask(mask, *size) for mask, size in zip(masks.unbind(1), sizes, strict=True)]
+        return torch.stack(
+            [branch(features, c, c) for branch, c in zip(self.branches, cells, strict=True)], 1
+        )
+
+    def classify(self, embeddings: Tensor) -> Tensor:  # (B,P,C) -> (B,P,K)
+        return torch.stack([branch.fc(embeddings[:, p]) for p, branch in enumerate(self.branches)], 1)
+
+
+@MODELS.register_module()
+class ReleasedPartBranches(PartBranches):
+    """As in the authors' code: the branches read X^g, a mask hides keys only, and every cell is pooled."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.embed.requires_grad_(False)  # X^p feeds discovery alone, so no gradient reaches it.
+
+    def find(self, feature_map: Tensor) -> tuple[Tensor, Parts]:
+        return feature_map, super().find(feature_map.detach())[1]
+
+    def relate(self, features: Tensor, masks: Tensor) -> Tensor:
+        grid = (features.shape[2], features.shape[3], features.device)
+        pairs = zip(self.branches, masks.flatten(2).unbind(1), strict=True)
+        return torch.stack(
+            [branch(features, Cells.grid(*grid, keys), Cells.grid(*grid)) for branch, keys in pairs], 1
+        )

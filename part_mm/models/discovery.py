@@ -1,0 +1,67 @@
+"""The registered ways to find parts in X^p (B,C,H,W). Each returns `Parts`, without gradient."""
+
+import torch
+from mmpretrain.registry import MODELS
+from torch import Tensor, nn
+
+from ..errors import PartError
+from ..layers.discovery import Parts, channel_scores, mask_boxes, scale_maps, select_parts, top_channels
+
+
+@MODELS.register_module()
+class PartDiscovery(nn.Module):
+    """Algorithm 1.
+
+    Args:
+        num_parts: N, the parts to keep.
+        num_candidates: R, the channels to consider.
+        mu, sigma: The threshold eta is drawn from N(mu, sigma) in training, and is mu otherwise.
+        max_iter: How many walks to try before falling back to the top N candidates.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        num_parts: int = 4,
+        num_candidates: int = 64,
+        iou_threshold: float = 0.6,
+        mu: float = 0.5,
+        sigma: float = 0.058,
+        max_iter: int = 1,
+    ) -> None:
+        super().__init__()
+        if not 1 <= num_parts <= num_candidates <= channels:
+            raise PartError(
+                f"Need 1 <= num_parts ({num_parts}) <= num_candidates ({num_candidates}) <= channels "
+                f"({channels}). For no parts, set model.head.parts=None."
+            )
+        if not (0 < mu < 1 and sigma >= 0 and max_iter >= 1 and 0 <= iou_threshold <= 1):
+            raise PartError(
+                "Discovery needs 0 < mu < 1, sigma >= 0, max_iter >= 1 and 0 <= iou_threshold <= 1."
+            )
+        self.num_parts, self.num_candidates, self.iou_threshold = num_parts, num_candidates, iou_threshold
+        self.mu, self.sigma, self.max_iter = mu, sigma, max_iter
+
+    @torch.no_grad()
+    def forward(self, features: Tensor) -> Parts:
+        return self.select(scale_maps(top_channels(features, channel_scores(features), self.num_candidates)))
+
+    def select(self, maps: Tensor) -> Parts:
+        """Draw the thresholds and walk the scaled candidates (B,R,H,W)."""
+        eta = maps.new_full((self.max_iter, *maps.shape[:2]), self.mu)
+        if self.training:
+            eta = eta.normal_(self.mu, self.sigma).clamp_(1e-3, 1 - 1e-3)
+        return select_parts(maps, eta, self.num_parts, self.iou_threshold)
+
+
+@MODELS.register_module()
+class ReleasedDiscovery(PartDiscovery):
+    """What the authors' code does: the top N channels, each cut at its mean over the batch."""
+
+    @torch.no_grad()
+    def forward(self, features: Tensor) -> Parts:
+        maps = scale_maps(top_channels(features, channel_scores(features), self.num_parts))
+        maps[:, :, :2] = maps[:, :, :, :2] = 0
+        # Capped at each map's peak: a part with no cell would have nothing to attend to.
+        masks = maps >= torch.minimum(maps.mean((0, 2, 3), keepdim=True), maps.amax((2, 3), keepdim=True))
+        return Parts(masks, mask_boxes(masks), maps, masks.new_zeros(len(masks)))

@@ -1,0 +1,104 @@
+"""The classifier and the loss of Eq. 2. `feats` is the neck's (feature map, embedding)."""
+
+from typing import Any
+
+import torch
+from mmpretrain.models import ClsHead
+from mmpretrain.registry import MODELS
+from mmpretrain.structures import DataSample
+from torch import Tensor
+
+from ..compat.strict import StrictModule
+from ..errors import PartError
+from ..layers.classifier import linear_classifier
+from ..layers.discovery import Parts
+
+
+@MODELS.register_module()
+class PARTHead(ClsHead, StrictModule):
+    """Predicts from the embedding alone, and adds the part branches' loss in training.
+
+    Args:
+        parts: The config of `PartBranches`, or None for no parts.
+        part_weight: Lambda of Eq. 2.
+        kwargs: Those of MMPretrain's `ClsHead`, such as `loss`.
+    """
+
+    needs_parts = False  # at inference
+
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: int = 512,
+        parts: dict | None = None,
+        part_weight: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.num_classes, self.part_weight = num_classes, part_weight
+        self.fc = linear_classifier(in_channels, num_classes)
+        self.parts: Any = None
+        if parts is not None:
+            self.parts = MODELS.build(
+                {"type": "PartBranches", **parts, "channels": in_channels, "num_classes": num_classes}
+            )
+
+    def forward(self, feats: tuple[Tensor, ...]) -> Tensor:  # (B,K)
+        return self.fc(self.pre_logits(feats))
+
+    def loss(
+        self, feats: tuple[Tensor, ...], data_samples: list[DataSample], **kwargs: Any
+    ) -> dict[str, Tensor]:
+        embedding, part_losses = feats[-1], {}
+        if self.parts is not None:
+            embeddings, parts = self.parts(feats[0])
+            attach_parts(data_samples, parts)
+            each = [
+                self._score(logits, data_samples, **kwargs)["loss"]
+                for logits in self.parts.classify(embeddings).unbind(1)
+            ]
+            part_losses["loss_parts"] = self.part_weight * torch.stack(each).sum()
+            embedding = self.join(embedding, embeddings)
+        losses = self._score(self.fc(embedding), data_samples, **kwargs)
+        return {"loss_global": losses.pop("loss"), **part_losses, **losses}
+
+    def join(self, embedding: Tensor, part_embeddings: Tensor) -> Tensor:
+        """What the global classifier reads."""
+        return embedding
+
+    def _score(self, logits: Tensor, data_samples: list[DataSample], **kwargs: Any) -> dict[str, Tensor]:
+        return self._get_loss(logits.float(), data_samples, **kwargs)
+
+    def adapt_weights(self, state: dict[str, Tensor], prefix: str) -> None:
+        # Inference reads no part weights, so a checkpoint may have all of them or none.
+        given = [key for key in state if key.startswith(prefix + "parts.")]
+        if self.parts is None:
+            for key in given:
+                del state[key]
+        elif not given and not self.needs_parts:
+            state.update(self.parts.state_dict(prefix=prefix + "parts."))
+
+
+@MODELS.register_module()
+class ConcatPARTHead(PARTHead):
+    """Table VI's variant, which classifies the global and part embeddings together, at test time too."""
+
+    needs_parts = True
+
+    def __init__(self, num_classes: int, in_channels: int = 512, **kwargs: Any) -> None:
+        super().__init__(num_classes, in_channels, **kwargs)
+        if self.parts is None:
+            raise PartError("ConcatPARTHead needs parts. Without them, use PARTHead.")
+        self.fc = linear_classifier(in_channels * (1 + len(self.parts.branches)), num_classes)
+
+    def join(self, embedding: Tensor, part_embeddings: Tensor) -> Tensor:
+        return torch.cat([embedding, part_embeddings.flatten(1)], 1)
+
+    def pre_logits(self, feats: tuple[Tensor, ...]) -> Tensor:
+        return self.join(feats[-1], self.parts(feats[0])[0])
+
+
+def attach_parts(data_samples: list[DataSample], parts: Parts) -> None:
+    """Leave each image's parts on its sample, where hooks and metrics read them."""
+    for sample, *fields in zip(data_samples, *parts, strict=True):
+        sample.set_data({f"part_{name}": value for name, value in zip(parts._fields, fields, strict=True)})

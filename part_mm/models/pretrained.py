@@ -1,0 +1,77 @@
+"""Starting weights: one file initialises the backbone and the convolution that makes X^p."""
+
+from typing import Any
+
+from mmengine.logging import print_log
+from mmpretrain.registry import WEIGHT_INITIALIZERS
+from torch import Tensor, nn
+
+from ..compat.checkpoints import read_checkpoint, weights_of
+from ..compat.strict import require_match
+from ..errors import PartError
+from .backbone import PARTResNet
+from .dinov2 import dinov2_weights
+
+
+def within(state: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}
+
+
+@WEIGHT_INITIALIZERS.register_module()
+class PARTPretrained:
+    """The `init_cfg` of the whole `ImageClassifier`.
+
+    Args:
+        checkpoint: An `hf://` name, a URL or a file: a backbone's weights from timm, torchvision or
+            MMPretrain, DINOv2's, or an earlier `model.pth`, whose classifier is left out. None starts at random.
+    """
+
+    def __init__(self, checkpoint: str | None = None) -> None:
+        self.checkpoint = checkpoint
+
+    def __call__(self, model: Any) -> None:
+        if self.checkpoint is None:
+            return
+        own = model.backbone.init_cfg
+        if isinstance(own, dict) and own.get("type") == "Pretrained":
+            raise PartError(
+                "Both model.init_cfg and model.backbone.init_cfg name weights. Pass --pretrained alone."
+            )
+        try:
+            self._load(model, read_checkpoint(self.checkpoint))
+        except PartError as error:
+            raise PartError(
+                f"Cannot start from {self.checkpoint}. {error} Choose other weights with --pretrained "
+                "hf://REPO or --pretrained FILE, or start at random with --pretrained none."
+            ) from error
+        model.backbone.is_init = True  # or mmengine would go on to initialise it at random
+        print_log(f"Loaded pretrained weights from {self.checkpoint}", "current")
+
+    def _load(self, model: Any, checkpoint: dict[str, Any]) -> None:
+        state = {**weights_of(checkpoint), **checkpoint.get("part_finder", {})}
+        if "format_version" in checkpoint:
+            _load_whole(model.neck, within(state, "neck."))
+        backbone = within(state, "backbone.") or state
+        if "embeddings.cls_token" in backbone and hasattr(model.backbone, "pos_embed"):
+            backbone = dinov2_weights(backbone, model.backbone.pos_embed)
+        embed = within(state, "head.parts.embed.")
+        if isinstance(model.backbone, PARTResNet):
+            embed = embed or {
+                k: v for k, v in within(backbone, "layer4.1.").items() if k.startswith(("conv2", "bn2"))
+            }
+            model.backbone.adapt_weights(backbone, "")
+        elif hasattr(model.backbone, "timm_model") and not within(backbone, "timm_model."):
+            backbone = {f"timm_model.{key}": value for key, value in backbone.items()}
+        expected = model.backbone.state_dict()
+        classifier = ("fc.", "head.", "classifier.")
+        kept = (
+            k for k in backbone if k in expected or not k.removeprefix("timm_model.").startswith(classifier)
+        )
+        _load_whole(model.backbone, {key: backbone[key] for key in kept})
+        if embed and getattr(model.head, "parts", None) is not None:
+            _load_whole(model.head.parts.embed, embed)
+
+
+def _load_whole(module: nn.Module, state: dict[str, Tensor]) -> None:
+    require_match(module.state_dict(), state)
+    module.load_state_dict(state)
