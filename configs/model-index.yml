@@ -1,0 +1,3 @@
+Models:
+  - Name: part_r50_cub
+    Config: part_r50_cub.py

@@ -1,0 +1,37 @@
+"""The whole workflow on synthetic birds."""
+
+from pathlib import Path
+
+import torch
+
+from ..datasets.demo import SPECIES, write_demo_set
+from ..datasets.images import fit_within, read_image, write_image
+from ..engine.launch import Outcome
+from ..engine.training import TrainOptions, train
+from ..errors import PartError
+from ..files import unused_path
+from ..pictures import contact_sheet, draw_parts
+from .inputs import model_view, normalise
+from .load import load_model
+
+
+def run_demo(work_dir: str | Path | None = None) -> Outcome:
+    folder = Path(work_dir) if work_dir else unused_path(Path("work_dirs/demo"))
+    if any(folder.glob("*.pth")):
+        raise PartError(f"{folder} holds an earlier run. Choose another --work-dir.")
+    print(f"Drawing {len(SPECIES)} species of synthetic birds into {folder / 'birds'}", flush=True)
+    write_demo_set(folder / "birds")
+    outcome = train(TrainOptions("demo", data_root=str(folder / "birds"), work_dir=str(folder)))
+
+    model = load_model(outcome.checkpoint, with_parts=True)
+    unseen = [folder / "birds" / "test" / species / f"{i:03}.png" for i in range(3) for species in SPECIES]
+    views = [model_view(model, read_image(path)) for path in unseen]
+    with torch.no_grad():
+        parts = model.head.parts.find(model.extract_feat(normalise(model, views))[0])[1]
+    pictures = [
+        draw_parts(fit_within(view, 224), masks.numpy())
+        for view, masks in zip(views, parts.masks, strict=True)
+    ]
+    write_image(folder / "parts.png", contact_sheet(pictures, len(SPECIES)))
+    print(f"The parts found on unseen birds are in {folder / 'parts.png'}")
+    return outcome

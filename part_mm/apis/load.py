@@ -1,0 +1,91 @@
+"""Builds a model from its checkpoint alone. The stored config is read as data, and is never run."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.registry import DefaultScope
+from mmpretrain.registry import MODELS
+
+from ..compat.checkpoints import read_checkpoint
+from ..engine.card import ModelCard, Preprocessing
+from ..engine.model_file import load_weights
+from ..errors import PartError
+
+
+def load_model(checkpoint: str | Path, device: str | torch.device = "cpu", with_parts: bool = False) -> Any:
+    """An `ImageClassifier` in eval mode: `model(normalised_batch)` gives logits, and `model.card` describes it.
+
+    Args:
+        checkpoint: A `model.pth`, or a run's `epoch_N.pth`.
+        with_parts: Also load what finds parts, as `model.head.parts.find(feature_map)`.
+    """
+    content = read_checkpoint(checkpoint)
+    card = ModelCard.read_from(content, checkpoint)
+    model = build_model(card.config, with_parts)
+    load_weights(model, content)
+    # `_config` and `_dataset_meta` are what MMPretrain's inferencers read from a model.
+    described = {key: card.config[key] for key in ("model", "test_dataloader") if key in card.config}
+    model.card, model._config, model._dataset_meta = card, Config(described), {"classes": card.classes}
+    return model.to(usable_device(device)).eval()
+
+
+def build_model(config: dict[str, Any], with_parts: bool = False) -> Any:
+    """The config's model at random weights."""
+    spec = copy.deepcopy(
+        {key: config["model"][key] for key in ("backbone", "neck", "head") if config["model"].get(key)}
+    )
+    if not with_parts and spec["head"].get("type") == "PARTHead":
+        spec["head"]["parts"] = None
+    colours = config["model"].get("data_preprocessor") or config.get("data_preprocessor") or {}
+    spec["data_preprocessor"] = {key: colours[key] for key in ("mean", "std", "to_rgb") if key in colours}
+    with DefaultScope.overwrite_default_scope("mmpretrain"), torch.random.fork_rng([]):
+        MODELS.import_from_location()
+        return MODELS.build({"type": "ImageClassifier", **_inert(spec)})
+
+
+def _inert(spec: Any) -> Any:
+    """`spec` without what would fetch or run anything. mmengine would import any dotted name given as a type."""
+    if isinstance(spec, list | tuple):
+        return type(spec)(map(_inert, spec))
+    if not isinstance(spec, dict):
+        return spec
+    spec = {
+        k: v for k, v in spec.items() if k not in ("init_cfg", "pretrained", "checkpoint_path", "_scope_")
+    }
+    for name in (spec[key] for key in ("type", "norm_layer") if key in spec):
+        known = name in MODELS.module_dict or name in MODELS.parent.module_dict
+        if not known or name.endswith("Classifier"):
+            raise PartError(
+                f"The checkpoint's model uses {name!r}, which is not a registered layer. Import it first."
+            )
+    return {key: _inert(value) for key, value in spec.items()}
+
+
+def usable_device(device: str | torch.device | None) -> torch.device:
+    """The device that was asked for, or a GPU if there is one."""
+    try:
+        chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.empty(0, device=chosen)
+    except (RuntimeError, AssertionError) as error:
+        raise PartError(f"The device {device!r} is not available here. Use cpu.") from error
+    return chosen
+
+
+def as_model(model: Any, device: str | None = None, with_parts: bool = False) -> Any:
+    """`model` itself if `load_model` made it, or else loaded from that path."""
+    if isinstance(model, str | Path):
+        return load_model(model, usable_device(device), with_parts)
+    if not hasattr(model, "card"):
+        raise PartError("Pass the path of a model.pth, or a model from part_mm.load_model.")
+    return model
+
+
+def preprocessing_of(model: Any) -> Preprocessing:
+    if model.card.preprocessing is None:
+        raise PartError(
+            "This model has a test pipeline of its own. Use MMPretrain's ImageClassificationInferencer."
+        )
+    return model.card.preprocessing

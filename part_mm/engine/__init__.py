@@ -1,0 +1,20 @@
+"""Hooks, and the steps from a config and flags to a finished run."""
+
+from ..compat.autocast import AutocastOptimWrapper
+from ..compat.checkpoint_hook import SafeCheckpointHook
+from ..compat.seeding import ReseedHook
+from .guards import GuardHook
+from .model_file import ModelFileHook
+from .part_hooks import PartPictureHook, PartStatisticsHook
+from .speed import SpeedHook
+
+__all__ = [
+    "AutocastOptimWrapper",
+    "GuardHook",
+    "ModelFileHook",
+    "PartPictureHook",
+    "PartStatisticsHook",
+    "ReseedHook",
+    "SafeCheckpointHook",
+    "SpeedHook",
+]

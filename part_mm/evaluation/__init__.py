@@ -1,0 +1,5 @@
+"""Metrics, and the error report."""
+
+from .calibration import Calibration
+
+__all__ = ["Calibration"]

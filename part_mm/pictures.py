@@ -1,0 +1,58 @@
+"""Overlays and contact sheets. Images are (H,W,3) uint8 in BGR order; maps cover the whole image."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+PART_COLOURS = [
+    (0, 159, 230),
+    (233, 180, 86),
+    (115, 158, 0),
+    (167, 121, 204),
+    (66, 228, 240),
+    (178, 114, 0),
+    (0, 94, 213),
+]
+
+
+def draw_parts(image: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """Tint and outline each of `masks` (P,h,w), and dim what none of them holds."""
+    size = image.shape[1::-1]
+    full = [cv2.resize(mask.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) for mask in masks]
+    out = np.where(np.any(full, 0)[..., None], image, image * 0.55)
+    colours = [PART_COLOURS[p % len(PART_COLOURS)] for p in range(len(full))]
+    for mask, colour in zip(full, colours, strict=True):
+        out[mask > 0] = 0.85 * out[mask > 0] + 0.15 * np.array(colour)
+    out = np.ascontiguousarray(out, dtype=np.uint8)
+    thickness = max(1, round(max(size) / 200))
+    for p, (mask, colour) in enumerate(zip(full, colours, strict=True)):
+        # Each outline is inset a little more, so that shared edges all show.
+        inset = (
+            cv2.erode(mask, np.ones((3, 3), np.uint8), iterations=p * thickness, borderValue=0) if p else mask
+        )
+        cv2.drawContours(
+            out, cv2.findContours(inset, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, colour, thickness
+        )
+    return out
+
+
+def draw_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """Lay the positive side of `heat` (h,w), scaled by its peak, over `image`."""
+    heat = np.maximum(
+        cv2.resize(heat.astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_LINEAR), 0
+    )
+    colours = cv2.applyColorMap((255 * heat / (heat.max() or 1)).astype(np.uint8), cv2.COLORMAP_INFERNO)
+    return cv2.addWeighted(image, 0.45, colours, 0.55, 0)
+
+
+def contact_sheet(images: Sequence[np.ndarray], columns: int, gap: int = 4) -> np.ndarray:
+    """Images of one size in rows, on white."""
+    height, width = (side + gap for side in images[0].shape[:2])
+    columns = min(columns, len(images))
+    sheet = np.full((-(-len(images) // columns) * height - gap, columns * width - gap, 3), 255, np.uint8)
+    for i, image in enumerate(images):
+        top, left = i // columns * height, i % columns * width
+        sheet[top : top + height - gap, left : left + width - gap] = image
+    return sheet
