@@ -15,8 +15,6 @@ model = dict(
 optim_wrapper = dict(paramwise_cfg=dict(custom_keys={"backbone": dict(lr_mult=3.0)}))
 
 _base_.train_dataloader.batch_sampler.images_per_class = 2
-_base_.train_dataloader.dataset.pipeline[1].update(
-    size=224, padding=0, rotation=0, distort_prob=0, erase_prob=0
-)
+_base_.train_dataloader.dataset.pipeline[1].update(size=224, padding=0, rotation=0, distort_prob=0, erase_prob=0)
 _base_.val_dataloader.dataset.pipeline[1].size = 224
 _base_.test_dataloader.dataset.pipeline[1].size = 224

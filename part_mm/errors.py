@@ -20,6 +20,4 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise PartError(
-            f"{module} is not installed. In the part_mm checkout, run: pip install '.[{extra}]'"
-        ) from error
+        raise PartError(f"{module} is not installed. In the part_mm checkout, run: pip install '.[{extra}]'") from error

@@ -47,8 +47,6 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise PartError(
-            f"Cannot write {path}: {error.strerror or error}. Earlier files are intact."
-        ) from error
+        raise PartError(f"Cannot write {path}: {error.strerror or error}. Earlier files are intact.") from error
     finally:
         partial.unlink(missing_ok=True)

@@ -29,22 +29,24 @@ def draw_parts(image: np.ndarray, masks: np.ndarray) -> np.ndarray:
     thickness = max(1, round(max(size) / 200))
     for p, (mask, colour) in enumerate(zip(full, colours, strict=True)):
         # Each outline is inset a little more, so that shared edges all show.
-        inset = (
-            cv2.erode(mask, np.ones((3, 3), np.uint8), iterations=p * thickness, borderValue=0) if p else mask
-        )
-        cv2.drawContours(
-            out, cv2.findContours(inset, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, colour, thickness
-        )
+        inset = cv2.erode(mask, np.ones((3, 3), np.uint8), iterations=p * thickness, borderValue=0) if p else mask
+        cv2.drawContours(out, cv2.findContours(inset, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, colour, thickness)
     return out
 
 
 def draw_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
     """Lay the positive side of `heat` (h,w), scaled by its peak, over `image`."""
-    heat = np.maximum(
-        cv2.resize(heat.astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_LINEAR), 0
-    )
+    heat = np.maximum(cv2.resize(heat.astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_LINEAR), 0)
     colours = cv2.applyColorMap((255 * heat / (heat.max() or 1)).astype(np.uint8), cv2.COLORMAP_INFERNO)
     return cv2.addWeighted(image, 0.45, colours, 0.55, 0)
+
+
+def draw_contrast(image: np.ndarray, signed: np.ndarray) -> np.ndarray:
+    """Tint a grey copy of `image` orange where `signed` (h,w) is positive and blue where it is negative."""
+    signed = cv2.resize(signed.astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_LINEAR)[..., None]
+    strength = 0.85 * np.abs(signed) / (np.abs(signed).max() or 1)
+    colours = np.where(signed > 0, (0, 130, 255), (255, 130, 0))
+    return ((1 - strength) * image.mean(2, keepdims=True) + strength * colours).astype(np.uint8)
 
 
 def contact_sheet(images: Sequence[np.ndarray], columns: int, gap: int = 4) -> np.ndarray:

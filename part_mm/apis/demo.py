@@ -29,8 +29,7 @@ def run_demo(work_dir: str | Path | None = None) -> Outcome:
     with torch.no_grad():
         parts = model.head.parts.find(model.extract_feat(normalise(model, views))[0])[1]
     pictures = [
-        draw_parts(fit_within(view, 224), masks.numpy())
-        for view, masks in zip(views, parts.masks, strict=True)
+        draw_parts(fit_within(view, 224), masks.numpy()) for view, masks in zip(views, parts.masks, strict=True)
     ]
     write_image(folder / "parts.png", contact_sheet(pictures, len(SPECIES)))
     print(f"The parts found on unseen birds are in {folder / 'parts.png'}")

@@ -29,9 +29,11 @@ def each_source(images: Source | Iterable[Source]) -> Iterator[Source]:
         for item in images:
             yield from each_source(item)
     else:
-        raise PartError(
-            f"Cannot take a {type(images).__name__} as an image. Pass paths, uint8 arrays or PIL images."
-        )
+        raise PartError(f"Cannot take a {type(images).__name__} as an image. Pass paths, uint8 arrays or PIL images.")
+
+
+def path_of(source: Source) -> str | None:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
 def decode(source: Source) -> np.ndarray:
@@ -46,9 +48,7 @@ def decode(source: Source) -> np.ndarray:
             f"An array must be uint8, (H,W,3) in BGR order and within the size limit, not {source.dtype} {source.shape}."
         )
     return (
-        source
-        if channels == 3
-        else cv2.cvtColor(source, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
+        source if channels == 3 else cv2.cvtColor(source, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
     )
 
 
@@ -60,6 +60,4 @@ def model_view(model: Any, image: np.ndarray) -> np.ndarray:
 
 def normalise(model: Any, views: Sequence[np.ndarray]) -> torch.Tensor:
     """The model's input (B,3,size,size), on its device."""
-    return model.data_preprocessor({"inputs": torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2)})[
-        "inputs"
-    ]
+    return model.data_preprocessor({"inputs": torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2)})["inputs"]

@@ -5,27 +5,35 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from mmcv.cnn import fuse_conv_bn
 from mmengine.config import Config
 from mmengine.registry import DefaultScope
+from mmpretrain.models import ResNet
 from mmpretrain.registry import MODELS
 
 from ..compat.checkpoints import read_checkpoint
+from ..compat.inert import inert
 from ..engine.card import ModelCard, Preprocessing
 from ..engine.model_file import load_weights
 from ..errors import PartError
 
 
-def load_model(checkpoint: str | Path, device: str | torch.device = "cpu", with_parts: bool = False) -> Any:
+def load_model(
+    checkpoint: str | Path, device: str | torch.device = "cpu", with_parts: bool = False, fold: bool = False
+) -> Any:
     """An `ImageClassifier` in eval mode: `model(normalised_batch)` gives logits, and `model.card` describes it.
 
     Args:
         checkpoint: A `model.pth`, or a run's `epoch_N.pth`.
         with_parts: Also load what finds parts, as `model.head.parts.find(feature_map)`.
+        fold: Fold BatchNorm into the backbone's convolutions. It is faster, and for inference only.
     """
     content = read_checkpoint(checkpoint)
     card = ModelCard.read_from(content, checkpoint)
     model = build_model(card.config, with_parts)
     load_weights(model, content)
+    if fold:
+        fold_batch_norm(model.backbone)
     # `_config` and `_dataset_meta` are what MMPretrain's inferencers read from a model.
     described = {key: card.config[key] for key in ("model", "test_dataloader") if key in card.config}
     model.card, model._config, model._dataset_meta = card, Config(described), {"classes": card.classes}
@@ -42,26 +50,12 @@ def build_model(config: dict[str, Any], with_parts: bool = False) -> Any:
     colours = config["model"].get("data_preprocessor") or config.get("data_preprocessor") or {}
     spec["data_preprocessor"] = {key: colours[key] for key in ("mean", "std", "to_rgb") if key in colours}
     with DefaultScope.overwrite_default_scope("mmpretrain"), torch.random.fork_rng([]):
-        MODELS.import_from_location()
-        return MODELS.build({"type": "ImageClassifier", **_inert(spec)})
+        return MODELS.build({"type": "ImageClassifier", **inert(spec)})
 
 
-def _inert(spec: Any) -> Any:
-    """`spec` without what would fetch or run anything. mmengine would import any dotted name given as a type."""
-    if isinstance(spec, list | tuple):
-        return type(spec)(map(_inert, spec))
-    if not isinstance(spec, dict):
-        return spec
-    spec = {
-        k: v for k, v in spec.items() if k not in ("init_cfg", "pretrained", "checkpoint_path", "_scope_")
-    }
-    for name in (spec[key] for key in ("type", "norm_layer") if key in spec):
-        known = name in MODELS.module_dict or name in MODELS.parent.module_dict
-        if not known or name.endswith("Classifier"):
-            raise PartError(
-                f"The checkpoint's model uses {name!r}, which is not a registered layer. Import it first."
-            )
-    return {key: _inert(value) for key, value in spec.items()}
+def fold_batch_norm(backbone: Any) -> None:
+    if isinstance(backbone, ResNet):  # mmcv pairs layers by their order, which is right for this family.
+        fuse_conv_bn(backbone.eval()).to(memory_format=torch.channels_last)
 
 
 def usable_device(device: str | torch.device | None) -> torch.device:
@@ -74,10 +68,10 @@ def usable_device(device: str | torch.device | None) -> torch.device:
     return chosen
 
 
-def as_model(model: Any, device: str | None = None, with_parts: bool = False) -> Any:
+def as_model(model: Any, device: str | None = None, **options: bool) -> Any:
     """`model` itself if `load_model` made it, or else loaded from that path."""
     if isinstance(model, str | Path):
-        return load_model(model, usable_device(device), with_parts)
+        return load_model(model, usable_device(device), **options)
     if not hasattr(model, "card"):
         raise PartError("Pass the path of a model.pth, or a model from part_mm.load_model.")
     return model
@@ -85,7 +79,5 @@ def as_model(model: Any, device: str | None = None, with_parts: bool = False) ->
 
 def preprocessing_of(model: Any) -> Preprocessing:
     if model.card.preprocessing is None:
-        raise PartError(
-            "This model has a test pipeline of its own. Use MMPretrain's ImageClassificationInferencer."
-        )
+        raise PartError("This model has a test pipeline of its own. Use MMPretrain's ImageClassificationInferencer.")
     return model.card.preprocessing

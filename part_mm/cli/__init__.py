@@ -9,7 +9,19 @@ from collections.abc import Sequence
 from .. import __version__
 from ..errors import PartError
 
-COMMANDS = ("demo", "train", "test", "config")
+COMMANDS = (
+    "demo",
+    "check",
+    "train",
+    "test",
+    "report",
+    "explain",
+    "predict",
+    "export",
+    "config",
+    "download",
+    "convert",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -18,9 +18,7 @@ def add_runner_arguments(parser: argparse.ArgumentParser) -> None:
     add("--data-root", metavar="DIR", help="the data: a benchmark, class folders or a label table")
     add("--size", type=int, metavar="PX", help="side of the model's input")
     add("--work-dir", metavar="DIR", help="where logs and models go")
-    add(
-        "--cfg-options", nargs="+", action=_Overrides, metavar="KEY=VALUE", help="override keys of the config"
-    )
+    add("--cfg-options", nargs="+", action=_Overrides, metavar="KEY=VALUE", help="override keys of the config")
     add("--no-pin-memory", action="store_true", help="do not pin the loaders' memory")
     add(
         "--launcher",

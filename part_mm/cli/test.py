@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("checkpoint", help="a model.pth or an epoch_N.pth")
     add_runner_arguments(parser)
     add("--split", choices=["val", "test"], help="val is the checkpoint's hold-out")
+    add("--part-metrics", action="store_true", help="also score the parts against CUB's boxes and keypoints")
     add("--out", metavar="FILE", help="save predictions (.pkl) or metrics")
     add("--out-item", choices=["metrics", "pred"], help="what --out saves (default: pred)")
     add("--amp", action="store_true", help="test in mixed precision")

@@ -31,9 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: the fastest that the device has",
     )
     add("--compile", action="store_true", help="torch.compile the model; it takes minutes, so for long runs")
-    add(
-        "--low-memory", action="store_true", help="recompute the ResNet's activations instead of storing them"
-    )
+    add("--low-memory", action="store_true", help="recompute the ResNet's activations instead of storing them")
     add(
         "--resume",
         nargs="?",

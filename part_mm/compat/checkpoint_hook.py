@@ -67,9 +67,7 @@ class SafeCheckpointHook(CheckpointHook):
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
         if not all(torch.isfinite(tensor).all() for tensor in checkpoint["state_dict"].values()):
-            raise PartError(
-                "The weights are no longer finite, so they were not saved. Lower the learning rate."
-            )
+            raise PartError("The weights are no longer finite, so they were not saved. Lower the learning rate.")
         checkpoint["message_hub"]["log_scalars"] = {}
         checkpoint["meta"]["max_epochs"] = runner.max_epochs
         checkpoint.update(plain(checkpoint))
@@ -78,9 +76,7 @@ class SafeCheckpointHook(CheckpointHook):
         if not runner._resume:
             return
         if "message_hub" not in checkpoint:
-            raise PartError(
-                "That file holds weights alone. Resume from an epoch_N.pth, or pass it as --pretrained."
-            )
+            raise PartError("That file holds weights alone. Resume from an epoch_N.pth, or pass it as --pretrained.")
         meta = checkpoint["meta"]
         steps = len(runner.train_dataloader)
         if self.by_epoch and meta["iter"] != meta["epoch"] * steps:
@@ -88,9 +84,7 @@ class SafeCheckpointHook(CheckpointHook):
                 f"The checkpoint took {meta['iter']} steps in {meta['epoch']} epochs, but an epoch now has {steps}. "
                 "Resume with the same data and global batch."
             )
-        if meta.get("max_epochs", runner.max_epochs) != runner.max_epochs and isinstance(
-            runner.param_schedulers, list
-        ):
+        if meta.get("max_epochs", runner.max_epochs) != runner.max_epochs and isinstance(runner.param_schedulers, list):
             runner.logger.info(
                 f"The run had {meta['max_epochs']} epochs; going on by the schedule for {runner.max_epochs}"
             )

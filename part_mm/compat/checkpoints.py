@@ -68,9 +68,7 @@ def read_checkpoint(source: str | Path) -> dict[str, Any]:
     try:
         with torch.serialization.safe_globals([(_Inert, name) for name in _LOG_GLOBALS]):
             if remote:
-                content = torch.hub.load_state_dict_from_url(
-                    str(source), map_location="cpu", weights_only=True
-                )
+                content = torch.hub.load_state_dict_from_url(str(source), map_location="cpu", weights_only=True)
             elif path.suffix == ".safetensors":
                 content = load_file(path)
             else:

@@ -20,9 +20,7 @@ def start_processes(cfg: Config) -> None:
         raise PartError("--launcher pytorch needs torchrun. Use tools/dist_train.sh or tools/dist_test.sh.")
     if torch.cuda.is_available():
         if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > torch.cuda.device_count():
-            raise PartError(
-                f"There are more processes than GPUs ({torch.cuda.device_count()}) on this machine."
-            )
+            raise PartError(f"There are more processes than GPUs ({torch.cuda.device_count()}) on this machine.")
         if not is_distributed():
             init_dist(launcher, **dist_cfg)
         return
@@ -31,9 +29,7 @@ def start_processes(cfg: Config) -> None:
             os.environ[ours] = os.environ[f"SLURM_{theirs}"]
         os.environ.setdefault("MASTER_PORT", "29500")
     if not {"RANK", "MASTER_ADDR"} <= os.environ.keys():
-        raise PartError(
-            f"Without a GPU, --launcher {launcher} needs RANK, WORLD_SIZE and MASTER_ADDR to be set."
-        )
+        raise PartError(f"Without a GPU, --launcher {launcher} needs RANK, WORLD_SIZE and MASTER_ADDR to be set.")
     if not is_distributed():
         torch.distributed.init_process_group("gloo", timeout=timedelta(seconds=dist_cfg.get("timeout", 1800)))
     cfg.model_wrapper_cfg = dict(type="MMDistributedDataParallel", device_ids=None, broadcast_buffers=False)

@@ -27,6 +27,4 @@ def _keeping_buffers(block: nn.Module) -> Iterator[None]:
 
 def recomputed(block: nn.Module, x: Tensor) -> Tensor:
     """`block(x)`, with its activations computed again in the backward pass instead of stored."""
-    return checkpoint(
-        block, x, use_reentrant=False, context_fn=lambda: (nullcontext(), _keeping_buffers(block))
-    )
+    return checkpoint(block, x, use_reentrant=False, context_fn=lambda: (nullcontext(), _keeping_buffers(block)))

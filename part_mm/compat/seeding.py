@@ -60,9 +60,7 @@ class ReseedHook(Hook):
             self._reseed(runner, 1)
 
     def _reseed(self, runner: Any, stage: int) -> None:
-        seed = int(
-            np.random.SeedSequence([runner.seed, runner.epoch, runner.rank, stage]).generate_state(1)[0]
-        )
+        seed = int(np.random.SeedSequence([runner.seed, runner.epoch, runner.rank, stage]).generate_state(1)[0])
         random.seed(seed)
         np.random.seed(seed)
         torch.manual_seed(seed)

@@ -22,9 +22,7 @@ def require_match(expected: Mapping[str, Tensor], given: Mapping[str, Tensor]) -
         "missing": [key for key in ours if key not in theirs],
         "unexpected": [key for key in theirs if key not in ours],
         "wrong shape": [
-            f"{key} is {theirs[key]}, not {shape}"
-            for key, shape in ours.items()
-            if theirs.get(key, shape) != shape
+            f"{key} is {theirs[key]}, not {shape}" for key, shape in ours.items() if theirs.get(key, shape) != shape
         ],
     }
     found = "; ".join(f"{kind}: {some_of(keys)}" for kind, keys in faults.items() if keys)
@@ -40,7 +38,5 @@ class StrictModule(BaseModule):
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
         self.adapt_weights(state, prefix)
-        require_match(
-            self.state_dict(prefix=prefix), {k: v for k, v in state.items() if k.startswith(prefix)}
-        )
+        require_match(self.state_dict(prefix=prefix), {k: v for k, v in state.items() if k.startswith(prefix)})
         super()._load_from_state_dict(state, prefix, *args)

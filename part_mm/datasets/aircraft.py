@@ -16,9 +16,7 @@ def read_aircraft(data: Path, level: str) -> Catalog:
     """Read the folder that holds `variants.txt` and `images/`."""
     if level not in LEVELS:
         raise PartError(f"level={level!r} is not one of {', '.join(LEVELS)}.")
-    classes = [
-        " ".join(line.split()) for line in read_text(data / LEVELS[level]).splitlines() if line.strip()
-    ]
+    classes = [" ".join(line.split()) for line in read_text(data / LEVELS[level]).splitlines() if line.strip()]
     labels = {name: label for label, name in enumerate(classes)}
     splits: dict[str, list[Photo]] = {"train": [], "test": []}
     for split, source in ("train", "trainval"), ("test", "test"):

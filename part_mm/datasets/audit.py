@@ -36,9 +36,7 @@ def audit(catalog: Catalog) -> Audit:
     with ThreadPoolExecutor() as pool:
         results = pool.map(thumbnail, [photo.path for _, photo in listed])
         opened = list(tqdm(results, "Checking images", len(listed), leave=False, disable=None))
-    unreadable = [
-        Problem(photo.path, t) for (_, photo), t in zip(listed, opened, strict=True) if isinstance(t, str)
-    ]
+    unreadable = [Problem(photo.path, t) for (_, photo), t in zip(listed, opened, strict=True) if isinstance(t, str)]
     readable = [entry for entry, t in zip(listed, opened, strict=True) if not isinstance(t, str)]
 
     problems, copies = list(unreadable), []
@@ -55,9 +53,7 @@ def audit(catalog: Catalog) -> Audit:
     counts = Counter(photo.label for split, photo in readable if split == "train")
     for label, name in enumerate(catalog.classes):
         if counts[label] < TINY_CLASS:
-            problems.append(
-                Problem(name, f"a tiny class: {counts[label]} to train on, where {TINY_CLASS} is few")
-            )
+            problems.append(Problem(name, f"a tiny class: {counts[label]} to train on, where {TINY_CLASS} is few"))
     return Audit(unreadable, copies, problems + catalog.problems)
 
 
@@ -74,9 +70,7 @@ def find_copies(thumbnails: list[np.ndarray]) -> list[list[int]]:
         groups.merge(i, first_with.setdefault(thumbnail.tobytes(), i))
     distinct = list(first_with.values())
     if len(distinct) > 1:
-        coarse = np.array(
-            [thumbnails[i].reshape(4, _THUMB // 4, 4, -1).mean((1, 3)).ravel() for i in distinct]
-        )
+        coarse = np.array([thumbnails[i].reshape(4, _THUMB // 4, 4, -1).mean((1, 3)).ravel() for i in distinct])
         neighbours = KDTree(coarse).query(coarse, k=8, p=np.inf, distance_upper_bound=4)[1]
         for a, slot in zip(*np.nonzero(neighbours[:, 1:] < len(distinct)), strict=True):
             i, j = distinct[a], distinct[neighbours[a, slot + 1]]

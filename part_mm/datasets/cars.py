@@ -42,9 +42,7 @@ def as_cars(catalog: Catalog) -> Catalog:
     labels = [official.get(_letters(name), -1) for name in catalog.classes]
     if sorted(labels) != list(range(len(CLASSES))) or "test" not in catalog.splits:
         return catalog
-    splits = {
-        name: [Photo(p.path, labels[p.label]) for p in photos] for name, photos in catalog.splits.items()
-    }
+    splits = {name: [Photo(p.path, labels[p.label]) for p in photos] for name, photos in catalog.splits.items()}
     return replace(catalog, layout="cars", classes=CLASSES, splits=splits)
 
 
@@ -82,9 +80,7 @@ def _devkit_listing(found: Landmarks) -> Listing:
         labelled = (_annotations(path, "fname", "class") for name in names for path in found[name])
         if (records := next(filter(None, labelled), None)) is None:
             folder = found["cars_train_annos.mat"][0].parent
-            raise PartError(
-                f"The {split} images of Cars have no labels. Get {wanted} and put it in {folder}."
-            )
+            raise PartError(f"The {split} images of Cars have no labels. Get {wanted} and put it in {folder}.")
         listing[split] = records
     return listing
 
@@ -112,10 +108,6 @@ def _locate(root: Path, found: Landmarks, listing: Listing, folders: tuple[str, 
         splits[split] = []
         for name, label in records:
             if not (str(label).isdecimal() and 1 <= int(label) <= len(CLASSES)):
-                raise PartError(
-                    f"The {split} image {name} has class {label!r}; those of Cars run from 1 to 196."
-                )
-            splits[split].append(
-                Photo(relative(paths.get(name.lower(), folder / name), root), int(label) - 1)
-            )
+                raise PartError(f"The {split} image {name} has class {label!r}; those of Cars run from 1 to 196.")
+            splits[split].append(Photo(relative(paths.get(name.lower(), folder / name), root), int(label) - 1))
     return Catalog("cars", root, CLASSES, splits)

@@ -48,9 +48,7 @@ class Catalog:
         return [photo for split in self.splits.values() for photo in split]
 
     def missing(self) -> list[str]:
-        return [
-            photo.path for photo in self.photos() if not os.path.isfile(os.path.join(self.root, photo.path))
-        ]
+        return [photo.path for photo in self.photos() if not os.path.isfile(os.path.join(self.root, photo.path))]
 
     def require_files(self) -> None:
         if missing := self.missing():
@@ -73,25 +71,32 @@ def is_clutter(name: str) -> bool:
 
 def natural(name: str) -> tuple[list[str | int], str]:
     """A sort key that puts 2 before 10."""
-    return [
-        int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"(\d+)", name.casefold()))
-    ], name
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"(\d+)", name.casefold()))], name
+
+
+def _names(folder: Path) -> tuple[list[str], list[str]]:
+    folders: list[str] = []
+    files: list[str] = []
+    with os.scandir(folder) as found:
+        for entry in found:
+            if not is_clutter(entry.name):
+                (folders if entry.is_dir() else files).append(entry.name)
+    return sorted(folders), sorted(files)
 
 
 def entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """The folders and the files directly in `folder`, in order and without clutter."""
-    with os.scandir(folder) as found:
-        kinds = sorted((entry.name, entry.is_dir()) for entry in found if not is_clutter(entry.name))
-    return [folder / n for n, is_dir in kinds if is_dir], [folder / n for n, is_dir in kinds if not is_dir]
+    folders, files = _names(folder)
+    return [folder / name for name in folders], [folder / name for name in files]
 
 
 def files_under(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Every file at any depth, in order. Links are followed, except in circles."""
     if (real := folder.resolve()) not in above:
-        folders, files = entries(folder)
-        yield from files
-        for child in folders:
-            yield from files_under(child, above | {real})
+        folders, files = _names(folder)
+        yield from (folder / name for name in files)
+        for name in folders:
+            yield from files_under(folder / name, above | {real})
 
 
 def relative(path: Path, root: Path) -> str:
@@ -104,9 +109,7 @@ def read_text(path: Path) -> str:
     except FileNotFoundError:
         raise PartError(f"{path} is missing. Extract the data set again.") from None
     except UnicodeDecodeError:
-        raise PartError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8)."
-        ) from None
+        raise PartError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8).") from None
 
 
 def read_list(path: Path) -> dict[str, str]:
@@ -117,9 +120,7 @@ def read_list(path: Path) -> dict[str, str]:
             continue
         key, *rest = line.split(maxsplit=1)
         if not key.isdecimal() or not rest:
-            raise PartError(
-                f"{path}, line {number}: expected a number, a space and a value, but found {line!r}."
-            )
+            raise PartError(f"{path}, line {number}: expected a number, a space and a value, but found {line!r}.")
         if values.setdefault(key, rest[0].strip()) != rest[0].strip():
             raise PartError(f"{path}, line {number}: {key} is listed twice, with different values.")
     return values

@@ -19,9 +19,7 @@ def read_cub(root: Path) -> Catalog:
     class_of, is_train = read_list(root / "image_class_labels.txt"), read_list(root / "train_test_split.txt")
     paths = _image_paths(root)
     if unlisted := class_of.keys() - paths.keys():
-        raise PartError(
-            f"{root / 'images.txt'} lacks {len(unlisted):,} labelled images, such as {min(unlisted)}."
-        )
+        raise PartError(f"{root / 'images.txt'} lacks {len(unlisted):,} labelled images, such as {min(unlisted)}.")
     splits: dict[str, list[Photo]] = {"train": [], "test": []}
     for key, path in paths.items():
         if class_of.get(key) not in labels:
@@ -42,10 +40,7 @@ def read_landmarks(root: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     corners = {int(key): np.array([x, y, x + w, y + h]) for key, x, y, w, h in boxes}
     if lacking := [key for key in paths if int(key) not in corners]:
         raise PartError(f"{root / 'bounding_boxes.txt'} has no box for image {lacking[0]}.")
-    return {
-        path: (corners[int(key)], np.reshape(points.get(int(key), []), (-1, 3)))
-        for key, path in paths.items()
-    }
+    return {path: (corners[int(key)], np.reshape(points.get(int(key), []), (-1, 3))) for key, path in paths.items()}
 
 
 def _numbers(path: Path, columns: int) -> np.ndarray:

@@ -48,16 +48,12 @@ class FineGrainedDataset(BaseDataset):
             self.saved_split.holdout = choose_holdout(catalog.splits["train"], holdout)
         self.catalog = self.saved_split.apply(catalog)
         self.catalog.require_files()
-        self.split = (
-            split if split in self.catalog.splits else {"val": "test", "test": "val"}.get(split, split)
-        )
+        self.split = split if split in self.catalog.splits else {"val": "test", "test": "val"}.get(split, split)
         if self.split not in self.catalog.splits:
             raise PartError(f"{catalog.root} has no val or test split. Hold one out, with --holdout 0.15.")
         self.banner = catalog.banner if crop_banner else 0
         kwargs.setdefault("test_mode", split != "train")
-        super().__init__(
-            "", data_root=str(catalog.root), pipeline=pipeline, classes=catalog.classes, **kwargs
-        )
+        super().__init__("", data_root=str(catalog.root), pipeline=pipeline, classes=catalog.classes, **kwargs)
 
     def load_data_list(self) -> list[dict[str, Any]]:
         return [

@@ -71,9 +71,7 @@ def _background(random: np.random.Generator) -> np.ndarray:
             random.uniform((20, 8), (46, 20)).tolist(),
             random.uniform(0, 180),
         )
-        cv2.ellipse(
-            image, leaf, random.uniform((40, 110, 50), (110, 190, 130)).tolist(), cv2.FILLED, cv2.LINE_AA
-        )
+        cv2.ellipse(image, leaf, random.uniform((40, 110, 50), (110, 190, 130)).tolist(), cv2.FILLED, cv2.LINE_AA)
     return image
 
 

@@ -24,9 +24,7 @@ def read_folders(root: Path) -> Catalog:
             class_folders[split] += children
             problems += [Problem(relative(file, root), "not in a class folder; left out") for file in loose]
     elif named := [folder.name for folder in folders if SPLIT_NAMES.get(folder.name.lower()) == "train"]:
-        raise PartError(
-            f"{root / named[0]} has no class folders. Put each class in a folder of its own inside it."
-        )
+        raise PartError(f"{root / named[0]} has no class folders. Put each class in a folder of its own inside it.")
     else:
         class_folders["train"] = folders
 
@@ -40,9 +38,7 @@ def read_folders(root: Path) -> Catalog:
             images = {file: looks_like_image(file) for file in contents}
             found[split] += [(relative(file, root), folder.name) for file, yes in images.items() if yes]
             problems += [
-                Problem(relative(file, root), "not an image; left out")
-                for file, yes in images.items()
-                if not yes
+                Problem(relative(file, root), "not an image; left out") for file, yes in images.items() if not yes
             ]
             if not any(images.values()):
                 problems.append(Problem(relative(folder, root), "a class folder with no images; left out"))
@@ -54,8 +50,6 @@ def read_folders(root: Path) -> Catalog:
     splits = {}
     for split, photos in found.items():
         if unknown := sorted({name for _, name in photos if name.casefold() not in labels}):
-            raise PartError(
-                f"The {split} split has classes that train lacks: {some_of(unknown)}. Add or rename them."
-            )
+            raise PartError(f"The {split} split has classes that train lacks: {some_of(unknown)}. Add or rename them.")
         splits[split] = [Photo(path, labels.get(name, labels[name.casefold()])) for path, name in photos]
     return Catalog("folders", root, classes, splits, problems)

@@ -28,9 +28,7 @@ _CARS = ("cars_annos.mat", "cars_train_annos.mat", "anno_train.csv")
 _INSIDE = ("images", "parts", "attributes", "devkit", "car_devkit", "car_ims", "cars_train", "cars_test")
 
 
-def read_catalog(
-    data_root: str | Path | None, benchmark: str | None = None, level: str = "variant"
-) -> Catalog:
+def read_catalog(data_root: str | Path | None, benchmark: str | None = None, level: str = "variant") -> Catalog:
     """Read any layout. `benchmark` only chooses the advice given when there are no data."""
     advice = HOW_TO_GET.get(benchmark, HOW_TO_GET[None])
     if data_root is None:
@@ -46,9 +44,7 @@ def read_catalog(
         catalog = read_tables([root])
     else:
         catalog = _read_benchmark(root, level) or _read_own(root)
-    catalog.splits = {
-        name: catalog.splits[name] for name in ("train", "val", "test") if catalog.splits.get(name)
-    }
+    catalog.splits = {name: catalog.splits[name] for name in ("train", "val", "test") if catalog.splits.get(name)}
     if "train" not in catalog.splits:
         raise PartError(f"Found no labelled training images in {root}. {advice}")
     if level != "variant" and not (catalog.layout == "aircraft" and (catalog.root / "families.txt").exists()):
@@ -77,9 +73,7 @@ def _read_benchmark(root: Path, level: str) -> Catalog | None:
         if root.name.lower() != "images" or any((above / name).exists() for name in (*_CUB, *_AIRCRAFT)):
             root = above
     found = _landmarks(root, 4)
-    cub, aircraft = (
-        {path.parent for name in names for path in found.get(name, [])} for names in (_CUB, _AIRCRAFT)
-    )
+    cub, aircraft = ({path.parent for name in names for path in found.get(name, [])} for names in (_CUB, _AIRCRAFT))
     cars = {found[name][0].parent for name in _CARS if name in found}
     homes = sorted(cub | aircraft) + sorted(cars)[:1]
     if len(homes) > 1 and root not in homes:

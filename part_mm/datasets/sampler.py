@@ -60,9 +60,7 @@ class GroupBatchSampler:
         if self.images_per_class:
             batches = self._grouped(random, self.images_per_class)
         else:
-            batches = np.resize(
-                random.permutation(np.concatenate(self.members)), (self.steps, self.global_batch)
-            )
+            batches = np.resize(random.permutation(np.concatenate(self.members)), (self.steps, self.global_batch))
         seeds = random.integers(2**32, size=batches.shape)
         share = slice(self.sampler.rank * self.batch_size, (self.sampler.rank + 1) * self.batch_size)
         for indices, draws in zip(batches[:, share].tolist(), seeds[:, share].tolist(), strict=True):

@@ -48,12 +48,8 @@ class Sheet:
 
     def cell(self, row: Row, column: int | None) -> str:
         if column is None or column >= len(row.cells) or not row.cells[column]:
-            name = (
-                repr(self.header[column]) if column is not None and column < len(self.header) else "a value"
-            )
-            raise PartError(
-                f"{self.path}, line {row.line}: {name} is empty in {row.cells}. Fill or delete the row."
-            )
+            name = repr(self.header[column]) if column is not None and column < len(self.header) else "a value"
+            raise PartError(f"{self.path}, line {row.line}: {name} is empty in {row.cells}. Fill or delete the row.")
         return row.cells[column]
 
 

@@ -27,9 +27,7 @@ class Split:
             for photo in photos:
                 if photo.path not in skipped:
                     splits["val" if name == "train" and photo.path in held else name].append(photo)
-        return replace(
-            catalog, splits={name: splits[name] for name in ("train", "val", "test") if name in splits}
-        )
+        return replace(catalog, splits={name: splits[name] for name in ("train", "val", "test") if name in splits})
 
     def save(self, path: Path) -> None:
         with replacing(path) as partial:
@@ -46,9 +44,7 @@ class Split:
         raise PartError(f"{path} was written by a newer part_mm. Upgrade part_mm.")
 
 
-def choose_holdout(
-    photos: Sequence[Photo], share: float, seed: int = 0, copies: Iterable[list[str]] = ()
-) -> list[str]:
+def choose_holdout(photos: Sequence[Photo], share: float, seed: int = 0, copies: Iterable[list[str]] = ()) -> list[str]:
     """About `share` of each class. A class keeps an image for training, and `copies` stay on one side."""
     if not 0 <= share < 1:
         raise PartError(f"The hold-out must be a share from 0 to below 1, not {share}.")

@@ -17,9 +17,7 @@ def read_tables(tables: list[Path]) -> Catalog:
     root = tables[0].parent
     if len(tables) > 1 and not all(table.stem.lower() in SPLIT_NAMES for table in tables):
         names = some_of([table.name for table in tables])
-        raise PartError(
-            f"{root} holds several label tables ({names}). Pass the one you mean as the data root."
-        )
+        raise PartError(f"{root} holds several label tables ({names}). Pass the one you mean as the data root.")
     files: dict[str, list[str]] = defaultdict(list)  # lower-case name -> paths
     for file in files_under(root):
         if names_image(file.name):
@@ -27,9 +25,7 @@ def read_tables(tables: list[Path]) -> Catalog:
     entries = []
     for table in tables:
         default = SPLIT_NAMES[table.stem.lower()] if len(tables) > 1 else "train"
-        entries += [
-            (_find(root, name, files, table), *rest) for name, *rest in _entries(read_sheet(table), default)
-        ]
+        entries += [(_find(root, name, files, table), *rest) for name, *rest in _entries(read_sheet(table), default)]
     classes = sorted({label for _, label, _ in entries}, key=natural)
     spellings: dict[str, str] = {}
     for name in classes:
@@ -60,17 +56,13 @@ def is_label_table(path: Path) -> bool:
 
 def _entries(sheet: Sheet, default_split: str) -> list[tuple[str, str, str]]:
     first = next(row for row in sheet.rows if any(map(names_image, row.cells)))
-    path = sheet.column(
-        *PATH_COLUMNS, default=next(i for i, cell in enumerate(first.cells) if names_image(cell))
-    )
+    path = sheet.column(*PATH_COLUMNS, default=next(i for i, cell in enumerate(first.cells) if names_image(cell)))
     split = sheet.column("split", "set", "subset", "partition")
     used = {i for row in sheet.rows for i, cell in enumerate(row.cells) if cell}
     others = sorted(used - {path, split})
     label = sheet.column(*LABEL_COLUMNS, default=others[0] if len(others) == 1 else None)
     if label is None:
-        raise PartError(
-            f"{sheet.path}: cannot tell which column holds the label. Head the columns 'path' and 'label'."
-        )
+        raise PartError(f"{sheet.path}: cannot tell which column holds the label. Head the columns 'path' and 'label'.")
     entries = []
     for row in sheet.rows:
         if sheet.header and any(row.cells[len(sheet.header) :]):
@@ -78,9 +70,7 @@ def _entries(sheet: Sheet, default_split: str) -> list[tuple[str, str, str]]:
                 f"{sheet.path}, line {row.line}: more values than the header has. Put quotes round a value that holds the separator."
             )
         if any("\n" in cell for i, cell in enumerate(row.cells) if i in (path, label)):
-            raise PartError(
-                f"{sheet.path}, line {row.line}: a value runs over lines. Is a quotation mark left open?"
-            )
+            raise PartError(f"{sheet.path}, line {row.line}: a value runs over lines. Is a quotation mark left open?")
         name = default_split if split is None else sheet.cell(row, split).lower()
         if name not in SPLIT_NAMES:
             raise PartError(f"{sheet.path}, line {row.line}: the split {name!r} is not train, val or test.")
@@ -93,9 +83,7 @@ def _find(root: Path, name: str, files: dict[str, list[str]], table: Path) -> st
     name = name.replace("\\", "/").removeprefix("./")
     if os.path.isfile(root / name):
         return relative(root / name, root)
-    matches = [
-        p for p in files.get(name.rsplit("/")[-1].lower(), []) if f"/{p}".lower().endswith(f"/{name}".lower())
-    ]
+    matches = [p for p in files.get(name.rsplit("/")[-1].lower(), []) if f"/{p}".lower().endswith(f"/{name}".lower())]
     if len(matches) > 1:  # train.csv means train/1.jpg, not test/1.jpg
         matches = [p for p in matches if table.stem.lower() in p.lower().split("/")] or matches
     if len(matches) > 1:

@@ -151,9 +151,7 @@ class WarpAugment(BaseTransform):
         # Matrices act on pixel centres, measured from the middle of the crop.
         middle = (self.size - 1) / 2
         sx, sy = self.frame / image.shape[1], self.frame / image.shape[0]
-        crop = _affine(
-            [[sx, 0], [0, sy]], (sx - 1) / 2 - drawn.left - middle, (sy - 1) / 2 - drawn.top - middle
-        )
+        crop = _affine([[sx, 0], [0, sy]], (sx - 1) / 2 - drawn.left - middle, (sy - 1) / 2 - drawn.top - middle)
         flip = _affine([[-1 if drawn.flip else 1, 0], [0, 1]])
         cos, sin = math.cos(math.radians(drawn.angle)), math.sin(math.radians(drawn.angle))
         rotate = _affine([[cos, sin], [-sin, cos]])
@@ -162,9 +160,7 @@ class WarpAugment(BaseTransform):
         image = cv2.warpAffine(image, (distort @ rotate @ flip @ crop)[:2], (self.size, self.size))
         # Step by step, the crop and the rotation would each have thrown away what lay outside the frame.
         corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * self.size / 2
-        for matrix in [distort @ rotate] * (drawn.angle != 0) + [distort] * (
-            drawn.scale != 1 or drawn.shear != 0
-        ):
+        for matrix in [distort @ rotate] * (drawn.angle != 0) + [distort] * (drawn.scale != 1 or drawn.shear != 0):
             inside = corners @ matrix[:2, :2].T + matrix[:2, 2]
             outside = 3 * inside - 2 * middle
             for i in range(4):

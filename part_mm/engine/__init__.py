@@ -4,6 +4,7 @@ from ..compat.autocast import AutocastOptimWrapper
 from ..compat.checkpoint_hook import SafeCheckpointHook
 from ..compat.seeding import ReseedHook
 from .guards import GuardHook
+from .margins import MarginHook
 from .model_file import ModelFileHook
 from .part_hooks import PartPictureHook, PartStatisticsHook
 from .speed import SpeedHook
@@ -11,6 +12,7 @@ from .speed import SpeedHook
 __all__ = [
     "AutocastOptimWrapper",
     "GuardHook",
+    "MarginHook",
     "ModelFileHook",
     "PartPictureHook",
     "PartStatisticsHook",

@@ -26,13 +26,9 @@ class Preprocessing:
     def of(cls, cfg: Config) -> "Preprocessing | None":
         """None when the config's test pipeline is not ours."""
         pipeline = (cfg.get("test_dataloader") or {}).get("dataset", {}).get("pipeline", [])
-        steps = [
-            step for step in pipeline if step["type"] not in ("LoadPhoto", "LoadImageFromFile", "PackInputs")
-        ]
+        steps = [step for step in pipeline if step["type"] not in ("LoadPhoto", "LoadImageFromFile", "PackInputs")]
         colours = cfg.model.get("data_preprocessor") or cfg.get("data_preprocessor") or {}
-        if [step["type"] for step in steps] != ["ResizeCrop"] or not (
-            colours.get("to_rgb") and colours.get("mean")
-        ):
+        if [step["type"] for step in steps] != ["ResizeCrop"] or not (colours.get("to_rgb") and colours.get("mean")):
             return None
         view = ResizeCrop(**{key: value for key, value in steps[0].items() if key != "type"})
         return cls(view.frame, view.size, list(colours["mean"]), list(colours["std"]))
@@ -44,10 +40,9 @@ class ModelCard:
     config: dict[str, Any]
     preprocessing: Preprocessing | None
     temperature: float | None = None  # None: there was no hold-out to fit it on
-    history: list[dict[str, float]] = field(
-        default_factory=list
-    )  # for each epoch: epoch, loss and perhaps top1
+    history: list[dict[str, float]] = field(default_factory=list)  # for each epoch: epoch, loss and perhaps top1
     split: Split = field(default_factory=Split)
+    doubts: list[tuple[str, int, int, float]] = field(default_factory=list)  # see MarginHook
 
     @classmethod
     def of(cls, cfg: Config, classes: Any, **rest: Any) -> "ModelCard":
@@ -78,4 +73,5 @@ class ModelCard:
             checkpoint["temperature"],
             checkpoint["history"],
             Split(**checkpoint["split"]),
+            checkpoint.get("doubts", []),
         )

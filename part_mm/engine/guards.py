@@ -69,9 +69,7 @@ class GuardHook(Hook):
             if "format_version" in checkpoint:
                 require_same_classes(theirs, loader.dataset.metainfo.get("classes"))
 
-    def after_train_iter(
-        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
-    ) -> None:
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if not math.isfinite(loss := outputs["loss"].item()):
             raise PartError(
                 f"The loss became {loss} at epoch {runner.epoch + 1}, step {batch_idx + 1}. The last checkpoint is intact. "

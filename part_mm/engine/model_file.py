@@ -11,6 +11,7 @@ from ..compat.checkpoints import weights_of, write_checkpoint
 from ..datasets.splits import Split
 from .card import ModelCard
 from .guards import bare_model
+from .margins import MarginHook
 
 MODEL_FILE = "model.pth"
 _FINDER = ("head.parts.embed.", "head.parts.discovery.")
@@ -21,9 +22,7 @@ def write_model_file(model: Any, card: ModelCard, path: Path) -> None:
     state = {key: value.cpu() for key, value in model.state_dict().items()}
     checkpoint = {"state_dict": state, "part_finder": {}}
     if not getattr(model.head, "needs_parts", False):
-        checkpoint["state_dict"] = {
-            key: value for key, value in state.items() if not key.startswith("head.parts.")
-        }
+        checkpoint["state_dict"] = {key: value for key, value in state.items() if not key.startswith("head.parts.")}
         checkpoint["part_finder"] = {key: value for key, value in state.items() if key.startswith(_FINDER)}
     card.write_into(checkpoint)
     write_checkpoint(checkpoint, path)
@@ -57,9 +56,7 @@ class ModelFileHook(Hook):
         if runner.epoch >= max(1, loop.val_begin) and runner.epoch % loop.val_interval == 0:
             self._catch_up(runner)
 
-    def after_train_iter(
-        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
-    ) -> None:
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         self.losses.append(outputs["loss"].item())
 
     def after_train_epoch(self, runner: Any) -> None:
@@ -80,10 +77,11 @@ class ModelFileHook(Hook):
         self._catch_up(runner)
         if not is_main_process():
             return
-        held_out = (
-            runner._val_loop is not None and getattr(runner.val_dataloader.dataset, "split", "") == "val"
-        )
+        held_out = runner._val_loop is not None and getattr(runner.val_dataloader.dataset, "split", "") == "val"
         card = self._card(runner, self.metrics.get("calibration/temperature") if held_out else None)
+        for hook in runner.hooks:
+            if isinstance(hook, MarginHook):
+                card.doubts = hook.doubts(runner.train_dataloader.dataset)
         averages = [hook for hook in runner.hooks if isinstance(hook, EMAHook)]
         for hook in averages:
             hook.before_val_epoch(runner)  # swaps the averaged weights in
@@ -98,8 +96,6 @@ class ModelFileHook(Hook):
 
     def _card(self, runner: Any, temperature: float | None) -> ModelCard:
         dataset = runner.train_dataloader.dataset
-        classes = dataset.metainfo.get("classes") or [
-            str(i) for i in range(bare_model(runner).head.num_classes)
-        ]
+        classes = dataset.metainfo.get("classes") or [str(i) for i in range(bare_model(runner).head.num_classes)]
         split = getattr(dataset, "saved_split", Split())
         return ModelCard.of(runner.cfg, classes, temperature=temperature, history=self.history, split=split)

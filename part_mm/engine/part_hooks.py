@@ -6,22 +6,14 @@ import torch
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
 from mmpretrain.registry import HOOKS
-from torch import Tensor
 
 from ..datasets.images import fit_within
+from ..layers.discovery import mask_overlap
 from ..pictures import contact_sheet, draw_parts
 
 
 def samples_with_parts(data_batch: Any) -> list[Any]:
     return [sample for sample in data_batch["data_samples"] if "part_masks" in sample]
-
-
-def mask_overlap(masks: Tensor) -> Tensor:
-    """The mean IoU (B,) over the pairs of each image's masks (B,P,H,W); 0 for a single part."""
-    cells = masks.flatten(2).float()
-    shared, areas, count = cells @ cells.mT, cells.sum(2), masks.shape[1]
-    iou = shared / (areas[:, :, None] + areas[:, None] - shared).clamp(min=1)
-    return iou.triu(1).sum((1, 2)) / max(1, count * (count - 1) // 2)
 
 
 @HOOKS.register_module()
@@ -32,9 +24,7 @@ class PartStatisticsHook(Hook):
         self.interval, self.max_overlap, self.max_area = interval, max_overlap, max_area
         self.seen: list[list[float]] = []
 
-    def after_train_iter(
-        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
-    ) -> None:
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if batch_idx % self.interval or not (samples := samples_with_parts(data_batch)):
             return
         masks = torch.stack([sample.part_masks for sample in samples])
@@ -50,9 +40,7 @@ class PartStatisticsHook(Hook):
         area, overlap, _ = torch.tensor(self.seen).mean(0).tolist()
         self.seen.clear()
         if area > self.max_area:
-            runner.logger.warning(
-                f"The parts fill the image ({area:.0%} of the cells each). Raise discovery's mu."
-            )
+            runner.logger.warning(f"The parts fill the image ({area:.0%} of the cells each). Raise discovery's mu.")
         elif overlap > self.max_overlap:
             runner.logger.warning(
                 f"The parts have collapsed onto one region (IoU {overlap:.2f}). "
@@ -68,25 +56,15 @@ class PartPictureHook(Hook):
         self.interval, self.max_images = interval, max_images
 
     @master_only
-    def after_train_iter(
-        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
-    ) -> None:
-        due = (
-            runner.epoch == 0
-            or self.every_n_epochs(runner, self.interval)
-            or self.is_last_train_epoch(runner)
-        )
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        due = runner.epoch == 0 or self.every_n_epochs(runner, self.interval) or self.is_last_train_epoch(runner)
         if (
             due
             and self.end_of_epoch(runner.train_dataloader, batch_idx)
             and (samples := samples_with_parts(data_batch))
         ):
             pictures = [
-                draw_parts(
-                    fit_within(image.permute(1, 2, 0).cpu().numpy(), 256), sample.part_masks.cpu().numpy()
-                )
+                draw_parts(fit_within(image.permute(1, 2, 0).cpu().numpy(), 256), sample.part_masks.cpu().numpy())
                 for image, sample in zip(data_batch["inputs"], samples[: self.max_images], strict=False)
             ]
-            runner.visualizer.add_image(
-                "parts", contact_sheet(pictures, 4)[..., ::-1].copy(), step=runner.epoch + 1
-            )
+            runner.visualizer.add_image("parts", contact_sheet(pictures, 4)[..., ::-1].copy(), step=runner.epoch + 1)

@@ -54,6 +54,15 @@ def set_size(cfg: Config, size: int) -> None:
         cfg.model.backbone.img_size = size
 
 
+def add_part_metrics(cfg: Config) -> None:
+    if not cfg.model.head.get("parts"):
+        raise PartError("This model has no parts to measure.")
+    cfg.model.head.predict_parts = True
+    cfg.test_dataloader.dataset.pipeline[-1].meta_keys = ("sample_idx", "img_path", "view")
+    metrics = cfg.test_evaluator if isinstance(cfg.test_evaluator, list) else [cfg.test_evaluator]
+    cfg.test_evaluator = [*metrics, dict(type="PartQuality", data_root=cfg.test_dataloader.dataset.data_root)]
+
+
 def set_pretrained(cfg: Config, source: str) -> None:
     cfg.model.init_cfg = dict(type="PARTPretrained", checkpoint=None if source.lower() == "none" else source)
 

@@ -51,15 +51,18 @@ def evaluate(options: EvaluateOptions) -> Outcome:
         raise PartError("--out-item needs --out FILE.")
     wanted = (".json", ".yaml", ".yml", ".pkl") if options.out_item == "metrics" else (".pkl", ".pickle")
     if options.out and not options.out.endswith(wanted):
-        raise PartError(
-            f"--out must end in {' or '.join(wanted)}. For scores as JSON, add --out-item metrics."
-        )
+        raise PartError(f"--out must end in {' or '.join(wanted)}. For scores as JSON, add --out-item metrics.")
+    if options.part_metrics and options.tta:
+        raise PartError("--part-metrics measures one view of each image, so it cannot go with --tta.")
     cfg = settings.load_config(options.config)
     checkpoint = read_checkpoint(options.checkpoint)
     if any(key.startswith("transformer_g.") for key in weights_of(checkpoint)):
-        raise PartError(
-            f"{options.checkpoint} is the PART authors' format. Run `part-mm convert` on it first."
-        )
+        raise PartError(f"{options.checkpoint} is the PART authors' format. Run `part-mm convert` on it first.")
+    if options.part_metrics and "head.parts.embed.conv2.weight" not in {
+        **weights_of(checkpoint),
+        **checkpoint.get("part_finder", {}),
+    }:
+        raise PartError(f"{options.checkpoint} lacks the weights that find parts.")
     card = ModelCard.read_from(checkpoint, options.checkpoint) if "format_version" in checkpoint else None
     runner = build_runner(_prepare(cfg, options, card))
     # Loaded here and not by `load_from`, because mmengine cannot read other people's checkpoints safely.
@@ -69,9 +72,7 @@ def evaluate(options: EvaluateOptions) -> Outcome:
     metrics = runner.test()
     if options.out and options.out_item == "metrics" and is_main_process():
         mmengine.dump(metrics, options.out)
-    return Outcome(
-        Path(options.checkpoint), getattr(runner.test_dataloader.dataset, "split", "test"), metrics
-    )
+    return Outcome(Path(options.checkpoint), getattr(runner.test_dataloader.dataset, "split", "test"), metrics)
 
 
 def _prepare(cfg: Config, options: EvaluateOptions, card: ModelCard | None) -> Config:
@@ -112,6 +113,8 @@ def _prepare(cfg: Config, options: EvaluateOptions, card: ModelCard | None) -> C
         cfg.default_hooks.visualization = dict(type="VisualizationHook", enable=True, **shown)
     settings.fit_loaders(cfg, not options.no_pin_memory)
     settings.apply_overrides(cfg, options.cfg_options)
+    if options.part_metrics:
+        settings.add_part_metrics(cfg)
     if options.tta:
         _add_flip_tta(cfg)
     return cfg

@@ -84,9 +84,7 @@ def prepare(options: TrainOptions) -> Config:
     if dataset.type == "FineGrainedDataset":
         catalog = read_catalog(dataset.data_root, dataset.get("benchmark"), dataset.get("level", "variant"))
         if len(catalog.classes) < 2:
-            raise PartError(
-                f"{catalog.root} has one class, {catalog.classes[0]!r}. Training needs at least two."
-            )
+            raise PartError(f"{catalog.root} has one class, {catalog.classes[0]!r}. Training needs at least two.")
     name = Path(options.config).stem if options.config or catalog is None else catalog.root.name
     cfg.work_dir = str(decided_once(lambda: _work_dir(cfg, options, name)))
     if catalog is not None:
@@ -100,9 +98,7 @@ def prepare(options: TrainOptions) -> Config:
     if catalog is not None:
         labels = np.array([photo.label for photo in catalog.splits["train"]])
         total = cfg.train_dataloader.batch_size * get_world_size()
-        settings.drop_empty_warmup(
-            cfg, steps_per_epoch(labels, max(1, total), settings.images_per_class(cfg))
-        )
+        settings.drop_empty_warmup(cfg, steps_per_epoch(labels, max(1, total), settings.images_per_class(cfg)))
     return cfg
 
 
@@ -111,19 +107,12 @@ def _work_dir(cfg: Config, options: TrainOptions, name: str) -> Path:
     resuming = options.resume or cfg.get("resume")
     if given := options.work_dir or cfg.get("work_dir"):
         if not resuming and any(Path(given).glob("*.pth")):
-            raise PartError(
-                f"{given} holds an earlier run. Go on with it by --resume, or choose another --work-dir."
-            )
+            raise PartError(f"{given} holds an earlier run. Go on with it by --resume, or choose another --work-dir.")
         return Path(given)
     default = Path("work_dirs", name)
-    if (
-        options.resume not in (None, "auto")
-        and Path(str(options.resume)).with_name("last_checkpoint").exists()
-    ):
+    if options.resume not in (None, "auto") and Path(str(options.resume)).with_name("last_checkpoint").exists():
         return Path(str(options.resume)).parent
-    runs = [
-        path for path in default.parent.glob("*") if re.fullmatch(re.escape(name) + r"(_\d+)?", path.name)
-    ]
+    runs = [path for path in default.parent.glob("*") if re.fullmatch(re.escape(name) + r"(_\d+)?", path.name)]
     if resuming and runs:
         return max(runs, key=lambda path: natural(path.name))
     return unused_path(default)
@@ -168,9 +157,7 @@ def _make_split(cfg: Config, options: TrainOptions, catalog: Catalog, path: Path
         listing = [f"  {problem.path}: {problem.problem}" for problem in found.unreadable]
         if listing and not options.skip_unreadable:
             advice = "Repair or remove them, or train without them by --skip-unreadable."
-            raise PartError(
-                "\n".join([f"{len(listing):,} images in {catalog.root} cannot be used:", *listing, advice])
-            )
+            raise PartError("\n".join([f"{len(listing):,} images in {catalog.root} cannot be used:", *listing, advice]))
         for problem in found.problems[:20]:
             say(f"Note: {problem.path}: {problem.problem}")
         if len(found.problems) > 20:
@@ -190,9 +177,7 @@ def _make_split(cfg: Config, options: TrainOptions, catalog: Catalog, path: Path
         say("The data have a val split, so --holdout takes nothing from train.")
     if split != Split():
         split.save(path)
-        say(
-            f"Held out {len(split.holdout):,} training images and skipped {len(split.skipped):,}, listed in {path}"
-        )
+        say(f"Held out {len(split.holdout):,} training images and skipped {len(split.skipped):,}, listed in {path}")
     return split
 
 

@@ -30,9 +30,7 @@ class Calibration(BaseMetric):
     default_prefix = "calibration"
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
-        self.results += [
-            (sample["pred_score"].float().cpu(), sample["gt_label"].cpu()) for sample in data_samples
-        ]
+        self.results += [(sample["pred_score"].float().cpu(), sample["gt_label"].cpu()) for sample in data_samples]
 
     def compute_metrics(self, results: list[tuple[Tensor, Tensor]]) -> dict[str, float]:
         scores, labels = zip(*results, strict=True)

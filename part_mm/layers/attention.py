@@ -34,9 +34,7 @@ class _DropoutAttention(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(
-        ctx: Any, q: Tensor, k: Tensor, v: Tensor, keys: Tensor | None, rate: float, padded: bool
-    ) -> Tensor:
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, keys: Tensor | None, rate: float, padded: bool) -> Tensor:
         batch, _, length, width = v.shape
         ctx.lengths = keys.sum(1).tolist() if keys is not None and padded else [length] * batch
         ctx.hidden = ~keys if keys is not None and not padded else [None] * batch
@@ -59,9 +57,7 @@ class _DropoutAttention(torch.autograd.Function):
             weights = _weights(q[i, :, :n], k[i, :, :n], ctx.hidden[i])
             kept = weights * masks[i]
             grad_v[i, :, :n] = kept.mT @ grad[i, :, :n]
-            logits = (
-                (grad[i, :, :n] @ v[i, :, :n].mT).mul_(kept).addcmul_(weights, expected[i, :, :n], value=-1)
-            )
+            logits = (grad[i, :, :n] @ v[i, :, :n].mT).mul_(kept).addcmul_(weights, expected[i, :, :n], value=-1)
             grad_q[i, :, :n] = logits @ k[i, :, :n]
             grad_k[i, :, :n] = logits.mT @ q[i, :, :n]
         return grad_q.mul_(v.shape[-1] ** -0.5), grad_k, grad_v, None, None, None

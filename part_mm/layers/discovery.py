@@ -101,3 +101,11 @@ def strongest_cells(masks: Tensor, maps: Tensor, limit: int) -> Tensor:
     strength = torch.where(masks, maps, -1.0).flatten(2)
     best = strength.topk(min(limit, strength.shape[2]), dim=2).indices
     return masks & torch.zeros_like(strength, dtype=torch.bool).scatter(2, best, True).view_as(masks)
+
+
+def mask_overlap(masks: Tensor) -> Tensor:
+    """The mean IoU (B,) over the pairs of each image's masks (B,P,H,W); 0 for a single part."""
+    cells = masks.flatten(2).float()
+    shared, areas, count = cells @ cells.mT, cells.sum(2), masks.shape[1]
+    iou = shared / (areas[:, :, None] + areas[:, None] - shared).clamp(min=1)
+    return iou.triu(1).sum((1, 2)) / max(1, count * (count - 1) // 2)

@@ -45,9 +45,7 @@ class LearnedPosition(nn.Module):
                 f"position='learned' covers {len(self.row_table)} cells a side, but the grid is "
                 f"{cells.height} x {cells.width}. Use a smaller image, or position='relative'."
             )
-        return torch.cat(
-            [F.embedding(cells.cols, self.col_table), F.embedding(cells.rows, self.row_table)], -1
-        )
+        return torch.cat([F.embedding(cells.cols, self.col_table), F.embedding(cells.rows, self.row_table)], -1)
 
 
 class RelativePosition(nn.Module):

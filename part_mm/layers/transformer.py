@@ -76,10 +76,7 @@ class RelationTransformer(nn.Module):
         if not 0 <= dropout < 1:
             raise PartError(f"dropout={dropout} must be at least 0 and below 1.")
         self.dropout = dropout
-        layers = [
-            RelationLayer(channels, num_heads, ffn_channels, position == "relative")
-            for _ in range(num_layers)
-        ]
+        layers = [RelationLayer(channels, num_heads, ffn_channels, position == "relative") for _ in range(num_layers)]
         for layer in layers:
             for linear in layer.attention.qkv, layer.attention.proj, layer.fc1, layer.fc2:
                 nn.init.xavier_uniform_(linear.weight)

@@ -59,24 +59,27 @@ class PartBranches(nn.Module):
         self.region, self.max_cells = region, max_cells
         # Named as in ResNet's `layer4.1`, from which it is initialised.
         conv = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
-        self.embed = nn.Sequential(
-            OrderedDict(conv2=conv, bn2=nn.BatchNorm2d(channels), relu=nn.ReLU(inplace=True))
-        )
+        self.embed = nn.Sequential(OrderedDict(conv2=conv, bn2=nn.BatchNorm2d(channels), relu=nn.ReLU(inplace=True)))
         self.embed.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.discovery = MODELS.build({"type": "PartDiscovery", **(discovery or {}), "channels": channels})
+        self.discovery = MODELS.build(
+            {"type": "PartDiscovery", **(discovery or {}), "channels": channels, "num_classes": num_classes}
+        )
         self.branches: Any = nn.ModuleList(
             PartBranch(channels, num_classes, num_layers=num_layers, num_heads=num_heads, **transformer)
             for _ in range(self.discovery.num_parts)
         )
 
-    def forward(self, feature_map: Tensor) -> tuple[Tensor, Parts]:  # X^g -> embeddings (B,P,C), parts
-        features, parts = self.find(feature_map)
-        return self.relate(features, parts.masks), parts
+    def forward(self, feature_map: Tensor, labels: Tensor | None = None) -> tuple[list[Tensor], Tensor, Parts]:
+        """From X^g: the logits (B,K) of every classifier here, the parts' embeddings (B,P,C), and the parts."""
+        features, parts = self.find(feature_map, labels)
+        embeddings = self.relate(features, parts.masks)
+        logits = [branch.fc(embeddings[:, p]) for p, branch in enumerate(self.branches)]
+        return logits + self.discovery.classify(features), embeddings, parts
 
-    def find(self, feature_map: Tensor) -> tuple[Tensor, Parts]:
+    def find(self, feature_map: Tensor, labels: Tensor | None = None) -> tuple[Tensor, Parts]:
         """The map that the branches read, and the parts."""
         features = self.embed(feature_map)
-        parts = self.discovery(features)
+        parts = self.discovery(features, labels)
         if self.region == "box":
             parts = parts._replace(masks=fill_boxes(parts.boxes, *features.shape[2:]))
         if self.max_cells is not None:
@@ -91,12 +94,7 @@ class PartBranches(nn.Module):
         else:
             sizes = [(self.max_cells, None)] * len(self.branches)
         cells = [Cells.of_mask(mask, *size) for mask, size in zip(masks.unbind(1), sizes, strict=True)]
-        return torch.stack(
-            [branch(features, c, c) for branch, c in zip(self.branches, cells, strict=True)], 1
-        )
-
-    def classify(self, embeddings: Tensor) -> Tensor:  # (B,P,C) -> (B,P,K)
-        return torch.stack([branch.fc(embeddings[:, p]) for p, branch in enumerate(self.branches)], 1)
+        return torch.stack([branch(features, c, c) for branch, c in zip(self.branches, cells, strict=True)], 1)
 
 
 @MODELS.register_module()
@@ -107,12 +105,10 @@ class ReleasedPartBranches(PartBranches):
         super().__init__(*args, **kwargs)
         self.embed.requires_grad_(False)  # X^p feeds discovery alone, so no gradient reaches it.
 
-    def find(self, feature_map: Tensor) -> tuple[Tensor, Parts]:
-        return feature_map, super().find(feature_map.detach())[1]
+    def find(self, feature_map: Tensor, labels: Tensor | None = None) -> tuple[Tensor, Parts]:
+        return feature_map, super().find(feature_map.detach(), labels)[1]
 
     def relate(self, features: Tensor, masks: Tensor) -> Tensor:
         grid = (features.shape[2], features.shape[3], features.device)
         pairs = zip(self.branches, masks.flatten(2).unbind(1), strict=True)
-        return torch.stack(
-            [branch(features, Cells.grid(*grid, keys), Cells.grid(*grid)) for branch, keys in pairs], 1
-        )
+        return torch.stack([branch(features, Cells.grid(*grid, keys), Cells.grid(*grid)) for branch, keys in pairs], 1)

@@ -1,10 +1,13 @@
 """The registered ways to find parts in X^p (B,C,H,W). Each returns `Parts`, without gradient."""
 
+from typing import Any
+
 import torch
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
 from ..errors import PartError
+from ..layers.classifier import embedding_norm, linear_classifier
 from ..layers.discovery import Parts, channel_scores, mask_boxes, scale_maps, select_parts, top_channels
 
 
@@ -22,6 +25,7 @@ class PartDiscovery(nn.Module):
     def __init__(
         self,
         channels: int,
+        num_classes: int,
         num_parts: int = 4,
         num_candidates: int = 64,
         iou_threshold: float = 0.6,
@@ -36,15 +40,17 @@ class PartDiscovery(nn.Module):
                 f"({channels}). For no parts, set model.head.parts=None."
             )
         if not (0 < mu < 1 and sigma >= 0 and max_iter >= 1 and 0 <= iou_threshold <= 1):
-            raise PartError(
-                "Discovery needs 0 < mu < 1, sigma >= 0, max_iter >= 1 and 0 <= iou_threshold <= 1."
-            )
+            raise PartError("Discovery needs 0 < mu < 1, sigma >= 0, max_iter >= 1 and 0 <= iou_threshold <= 1.")
         self.num_parts, self.num_candidates, self.iou_threshold = num_parts, num_candidates, iou_threshold
         self.mu, self.sigma, self.max_iter = mu, sigma, max_iter
 
     @torch.no_grad()
-    def forward(self, features: Tensor) -> Parts:
+    def forward(self, features: Tensor, labels: Tensor | None = None) -> Parts:
         return self.select(scale_maps(top_channels(features, channel_scores(features), self.num_candidates)))
+
+    def classify(self, features: Tensor) -> list[Tensor]:
+        """The logits (B,K) of any classifier that this discovery needs trained."""
+        return []
 
     def select(self, maps: Tensor) -> Parts:
         """Draw the thresholds and walk the scaled candidates (B,R,H,W)."""
@@ -59,9 +65,53 @@ class ReleasedDiscovery(PartDiscovery):
     """What the authors' code does: the top N channels, each cut at its mean over the batch."""
 
     @torch.no_grad()
-    def forward(self, features: Tensor) -> Parts:
+    def forward(self, features: Tensor, labels: Tensor | None = None) -> Parts:
         maps = scale_maps(top_channels(features, channel_scores(features), self.num_parts))
         maps[:, :, :2] = maps[:, :, :, :2] = 0
         # Capped at each map's peak: a part with no cell would have nothing to attend to.
         masks = maps >= torch.minimum(maps.mean((0, 2, 3), keepdim=True), maps.amax((2, 3), keepdim=True))
         return Parts(masks, mask_boxes(masks), maps, masks.new_zeros(len(masks)))
+
+
+@MODELS.register_module()
+class EvidenceDiscovery(PartDiscovery):
+    """Algorithm 1, guided by the class activation map (CAM) of a linear classifier on the pooled X^p.
+
+    That classifier trains as one more part. The class is the label in training, and otherwise its own guess.
+
+    Args:
+        rank_by_evidence: Rank channels by what they add to the class's logit, not by their mean.
+        cam_threshold: Keep masks to the cells where the CAM, scaled to [0, 1], reaches this.
+        kwargs: Those of `PartDiscovery`.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        num_classes: int,
+        rank_by_evidence: bool = True,
+        cam_threshold: float = 0.5,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(channels, num_classes, **kwargs)
+        if not 0 <= cam_threshold <= 1:
+            raise PartError(f"cam_threshold={cam_threshold} must be from 0 to 1.")
+        self.rank_by_evidence, self.cam_threshold = rank_by_evidence, cam_threshold
+        self.norm: Any = embedding_norm(channels)
+        self.fc = linear_classifier(channels, num_classes)
+
+    def classify(self, features: Tensor) -> list[Tensor]:
+        return [self.fc(self.norm(features.mean((2, 3), dtype=torch.float32)))]
+
+    @torch.no_grad()
+    def forward(self, features: Tensor, labels: Tensor | None = None) -> Parts:
+        means = features.mean((2, 3), dtype=torch.float32)
+        scale = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()
+        if labels is None:
+            labels = self.fc((means - self.norm.running_mean) * scale).argmax(1)
+        weights = self.fc.weight[labels] * scale  # (B,C)
+        cam = (features * weights[..., None, None]).sum(1, keepdim=True)
+        region = scale_maps(cam) >= self.cam_threshold
+        scores = weights * means if self.rank_by_evidence else channel_scores(features)
+        # Masked before scaling so that the peak lies in the region, and after it because of flat maps.
+        return self.select(scale_maps(top_channels(features, scores, self.num_candidates) * region) * region)

@@ -21,6 +21,7 @@ class PARTHead(ClsHead, StrictModule):
     Args:
         parts: The config of `PartBranches`, or None for no parts.
         part_weight: Lambda of Eq. 2.
+        predict_parts: Also leave the parts on predictions, for `PartQuality`. They change no score.
         kwargs: Those of MMPretrain's `ClsHead`, such as `loss`.
     """
 
@@ -32,10 +33,11 @@ class PARTHead(ClsHead, StrictModule):
         in_channels: int = 512,
         parts: dict | None = None,
         part_weight: float = 0.1,
+        predict_parts: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.num_classes, self.part_weight = num_classes, part_weight
+        self.num_classes, self.part_weight, self.predict_parts = num_classes, part_weight, predict_parts
         self.fc = linear_classifier(in_channels, num_classes)
         self.parts: Any = None
         if parts is not None:
@@ -46,21 +48,25 @@ class PARTHead(ClsHead, StrictModule):
     def forward(self, feats: tuple[Tensor, ...]) -> Tensor:  # (B,K)
         return self.fc(self.pre_logits(feats))
 
-    def loss(
-        self, feats: tuple[Tensor, ...], data_samples: list[DataSample], **kwargs: Any
-    ) -> dict[str, Tensor]:
+    def loss(self, feats: tuple[Tensor, ...], data_samples: list[DataSample], **kwargs: Any) -> dict[str, Tensor]:
         embedding, part_losses = feats[-1], {}
         if self.parts is not None:
-            embeddings, parts = self.parts(feats[0])
+            logits, embeddings, parts = self.parts(feats[0], _labels(data_samples))
             attach_parts(data_samples, parts)
-            each = [
-                self._score(logits, data_samples, **kwargs)["loss"]
-                for logits in self.parts.classify(embeddings).unbind(1)
-            ]
+            each = [self._score(part_logits, data_samples, **kwargs)["loss"] for part_logits in logits]
             part_losses["loss_parts"] = self.part_weight * torch.stack(each).sum()
             embedding = self.join(embedding, embeddings)
-        losses = self._score(self.fc(embedding), data_samples, **kwargs)
+        global_logits = self.fc(embedding)
+        for sample, row in zip(data_samples, global_logits.detach(), strict=True):
+            sample.train_logits = row  # for MarginHook
+        losses = self._score(global_logits, data_samples, **kwargs)
         return {"loss_global": losses.pop("loss"), **part_losses, **losses}
+
+    def predict(self, feats: tuple[Tensor, ...], data_samples: Any = None) -> list[DataSample]:
+        samples = self._get_predictions(self(feats).float(), data_samples)
+        if self.predict_parts and self.parts is not None:
+            attach_parts(samples, self.parts.find(feats[0])[1])
+        return samples
 
     def join(self, embedding: Tensor, part_embeddings: Tensor) -> Tensor:
         """What the global classifier reads."""
@@ -95,7 +101,14 @@ class ConcatPARTHead(PARTHead):
         return torch.cat([embedding, part_embeddings.flatten(1)], 1)
 
     def pre_logits(self, feats: tuple[Tensor, ...]) -> Tensor:
-        return self.join(feats[-1], self.parts(feats[0])[0])
+        return self.join(feats[-1], self.parts(feats[0])[1])
+
+
+def _labels(data_samples: list[DataSample]) -> Tensor:
+    """Each image's class (B,); of a mixed image, the larger share's."""
+    if "gt_score" in data_samples[0]:
+        return torch.stack([sample.gt_score for sample in data_samples]).argmax(1)
+    return torch.cat([sample.gt_label for sample in data_samples])
 
 
 def attach_parts(data_samples: list[DataSample], parts: Parts) -> None:

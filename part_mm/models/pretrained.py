@@ -34,9 +34,7 @@ class PARTPretrained:
             return
         own = model.backbone.init_cfg
         if isinstance(own, dict) and own.get("type") == "Pretrained":
-            raise PartError(
-                "Both model.init_cfg and model.backbone.init_cfg name weights. Pass --pretrained alone."
-            )
+            raise PartError("Both model.init_cfg and model.backbone.init_cfg name weights. Pass --pretrained alone.")
         try:
             self._load(model, read_checkpoint(self.checkpoint))
         except PartError as error:
@@ -56,17 +54,13 @@ class PARTPretrained:
             backbone = dinov2_weights(backbone, model.backbone.pos_embed)
         embed = within(state, "head.parts.embed.")
         if isinstance(model.backbone, PARTResNet):
-            embed = embed or {
-                k: v for k, v in within(backbone, "layer4.1.").items() if k.startswith(("conv2", "bn2"))
-            }
+            embed = embed or {k: v for k, v in within(backbone, "layer4.1.").items() if k.startswith(("conv2", "bn2"))}
             model.backbone.adapt_weights(backbone, "")
         elif hasattr(model.backbone, "timm_model") and not within(backbone, "timm_model."):
             backbone = {f"timm_model.{key}": value for key, value in backbone.items()}
         expected = model.backbone.state_dict()
         classifier = ("fc.", "head.", "classifier.")
-        kept = (
-            k for k in backbone if k in expected or not k.removeprefix("timm_model.").startswith(classifier)
-        )
+        kept = (k for k in backbone if k in expected or not k.removeprefix("timm_model.").startswith(classifier))
         _load_whole(model.backbone, {key: backbone[key] for key in kept})
         if embed and getattr(model.head, "parts", None) is not None:
             _load_whole(model.head.parts.embed, embed)

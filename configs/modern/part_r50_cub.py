@@ -1,0 +1,4 @@
+# A short recipe, not the paper's: PART on ResNet-50, CUB-200-2011.
+_base_ = ["../_base_/recipes/r50_a1.py", "../_base_/datasets/cub.py", "../_base_/default_runtime.py"]
+
+train_cfg = dict(max_epochs=40)

@@ -1,0 +1,7 @@
+# As the authors' code trains it, and for their converted weights: PART on ResNet-50, CUB-200-2011.
+_base_ = [
+    "../_base_/models/released_r50.py",
+    "../_base_/datasets/cub.py",
+    "../_base_/schedules/sgd_250e.py",
+    "../_base_/default_runtime.py",
+]

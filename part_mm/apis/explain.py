@@ -1,0 +1,164 @@
+"""One picture for each photograph: where the evidence lies, and why one class rather than another."""
+
+import difflib
+import json
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+
+from ..datasets.images import UnreadableImage, fit_within, resize
+from ..errors import PartError
+from ..evaluation.attribution import Attribution
+from ..evaluation.charts import new_figure, png_bytes
+from ..files import replacing
+from ..pictures import draw_contrast, draw_heat, draw_parts
+from .inputs import Source, decode, each_source, model_view, normalise, path_of
+from .load import as_model, preprocessing_of
+
+PARTS_NOTE = "Parts guide training only. The prediction does not use them."
+
+
+@dataclass
+class Explanation:
+    """Maps cover the model's view, which is the photograph less a thin border."""
+
+    label: str
+    score: float
+    versus: str
+    versus_score: float
+    predicted: str
+    activation: np.ndarray  # (H,W), summed over channels
+    channels: dict[int, np.ndarray]  # the three that add most, each (H,W)
+    guided: np.ndarray  # (h,w,3) guided Grad-CAM, BGR, signed
+    contrast: np.ndarray  # (H,W): positive for `label`, negative for `versus`
+    parts: np.ndarray | None  # (P,H,W) bool; None for a model trained without parts
+
+
+def explain_image(model: Any, image: np.ndarray, label: str | None = None, versus: str | None = None) -> Explanation:
+    """Explain `label` (by default the prediction) against `versus` (by default the best other class)."""
+    classes = model.card.classes
+    found = Attribution(model, normalise(model, [model_view(model, image)]))
+    scores = (found.logits.detach() / (model.card.temperature or 1.0)).softmax(0)
+    ranking = scores.argsort(descending=True).tolist()
+    b = None if versus is None else _class_index(classes, versus)
+    a = next(k for k in ranking if k != b) if label is None else _class_index(classes, label)
+    b = next(k for k in ranking if k != a) if b is None else b
+    if a == b:
+        raise PartError(f"--label and --versus are both {classes[a]!r}. Name two classes.")
+    one_hot = torch.zeros(2, len(classes), device=scores.device)
+    one_hot[0, a] = one_hot[1, b] = 1
+    channel_maps = found.channel_maps(one_hot[0]).cpu()
+    activation = channel_maps.sum(0).numpy()
+    guided = found.guided_gradient(one_hot[0]).permute(1, 2, 0).flip(2).cpu().numpy()
+    parts = None
+    if getattr(model.head, "parts", None) is not None:
+        with torch.no_grad():
+            parts = (
+                model.head.parts.find(found.feature_map, torch.tensor([a], device=scores.device))[1]
+                .masks[0]
+                .cpu()
+                .numpy()
+            )
+    return Explanation(
+        classes[a],
+        scores[a].item(),
+        classes[b],
+        scores[b].item(),
+        classes[ranking[0]],
+        activation,
+        {c: channel_maps[c].numpy() for c in channel_maps.sum((1, 2)).topk(3).indices.tolist()},
+        guided * cv2.resize(activation, guided.shape[1::-1]).clip(min=0)[..., None],
+        found.channel_maps(one_hot[0] - one_hot[1]).sum(0).cpu().numpy(),
+        parts,
+    )
+
+
+def _class_index(classes: list[str], name: str) -> int:
+    matches = [k for k, c in enumerate(classes) if c == name] or [
+        k for k, c in enumerate(classes) if c.casefold() == name.casefold()
+    ]
+    if len(matches) != 1:
+        nearest = ", ".join(map(repr, difflib.get_close_matches(name, classes, cutoff=0)))
+        raise PartError(f"The model has no class {name!r}. The nearest are {nearest}.")
+    return matches[0]
+
+
+def panels(model: Any, image: np.ndarray, explanation: Explanation) -> list[tuple[str, np.ndarray]]:
+    """Titled pictures with the photograph's own proportions. The border that the model never sees is faded."""
+    steps, photo = preprocessing_of(model), fit_within(image, 480)
+    start = (steps.resize - steps.crop) // 2
+    rows, cols = (
+        slice(round(start * n / steps.resize), max(1, round((start + steps.crop) * n / steps.resize)))
+        for n in photo.shape[:2]
+    )
+    view, e = np.ascontiguousarray(photo[rows, cols]), explanation
+
+    def placed(overlay: np.ndarray) -> np.ndarray:
+        out = photo // 3 + 170
+        out[rows, cols] = resize(overlay, view.shape[1], view.shape[0])
+        return out
+
+    guided = np.clip(128 + 127 * e.guided / (np.percentile(np.abs(e.guided), 99.8) or 1), 0, 255).astype(np.uint8)
+    parts = ("This model has no parts", view) if e.parts is None else (PARTS_NOTE, draw_parts(view, e.parts))
+    return [
+        (f"Predicted: {e.predicted}", photo),
+        (
+            f"Evidence for {e.label} ({e.score:.0%}), summed over channels",
+            placed(draw_heat(view, e.activation)),
+        ),
+        (
+            f"Why {e.label} (orange) rather than {e.versus} (blue, {e.versus_score:.0%})",
+            placed(draw_contrast(view, e.contrast)),
+        ),
+        *((f"Channel {c} alone", placed(draw_heat(view, heat))) for c, heat in e.channels.items()),
+        ("Guided Grad-CAM", placed(guided)),
+        (parts[0], placed(parts[1])),
+    ]
+
+
+def render(pictures: list[tuple[str, np.ndarray]]) -> bytes:
+    height, width = pictures[0][1].shape[:2]
+    figure = new_figure(12, 3 * (4 * min(1.2, height / width) + 0.6))
+    for i, (title, picture) in enumerate(pictures, 1):
+        axes = figure.add_subplot(3, 3, i)
+        axes.imshow(picture[..., ::-1])
+        axes.set_title(textwrap.fill(title, 48), fontsize=10, parse_math=False)
+        axes.axis("off")
+    return png_bytes(figure)
+
+
+def explain(
+    model: str | Path | Any,
+    images: Source | Iterable[Source],
+    out: str | Path,
+    label: str | None = None,
+    versus: str | None = None,
+    device: str | None = None,
+) -> Iterator[tuple[str | None, Path | UnreadableImage]]:
+    """Write NAME.explained.png and .json into `out` for each image. Yields its path, and the picture's or the fault."""
+    model, taken = as_model(model, device, with_parts=True), set()
+    for source in each_source(images):
+        path = path_of(source)
+        try:
+            image = decode(source)
+        except UnreadableImage as error:
+            yield path, error
+            continue
+        stem = re.sub(r"[^\w.-]", "_", Path(path).stem if path else "image")[:60].lstrip(".")
+        name = stem if stem.lower() not in taken else f"{stem}~{len(taken)}"  # a.jpg and b/a.png both survive
+        taken.add(name.lower())
+        explanation = explain_image(model, image, label, versus)
+        facts = {key: getattr(explanation, key) for key in ("predicted", "label", "score", "versus", "versus_score")}
+        picture = Path(out, f"{name}.explained.png")
+        with replacing(picture) as partial:
+            partial.write_bytes(render(panels(model, image, explanation)))
+        with replacing(picture.with_suffix(".json")) as partial:
+            partial.write_text(json.dumps({"format_version": 1, "path": path, **facts, "note": PARTS_NOTE}, indent=1))
+        yield path, picture

@@ -1,0 +1,110 @@
+"""The error report: one self-contained page, and the same figures as JSON."""
+
+import base64
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import jinja2
+import numpy as np
+from tqdm import tqdm
+
+from ..datasets.catalog import Catalog, Photo
+from ..datasets.images import UnreadableImage, fit_within, read_image
+from ..datasets.layouts import read_catalog
+from ..engine.card import ModelCard
+from ..errors import PartError, some_of
+from ..evaluation import charts, findings
+from ..files import replacing
+from .load import as_model
+from .prediction import iter_logits
+
+REPORT_FORMAT = 1
+
+
+def report(
+    model: str | Path | Any, data_root: str | Path, out: str | Path, device: str | None = None
+) -> dict[str, Any]:
+    """Write report.html and report.json into `out`, and return the figures."""
+    model = as_model(model, device, fold=True)
+    card = model.card
+    dataset = card.config.get("test_dataloader", {}).get("dataset", {})
+    catalog = _as_trained(read_catalog(data_root, level=dataset.get("level", "variant")), card)
+    banner = catalog.banner if dataset.get("crop_banner", True) else 0
+    scored_split = next(name for name in ("test", "val", "train") if name in catalog.splits)
+
+    def read(entry: tuple[str, Photo]) -> np.ndarray:
+        image = read_image(catalog.root / entry[1].path)
+        return image[: max(1, len(image) - banner)]
+
+    entries = [(split, photo) for split, photos in catalog.splits.items() for photo in photos]
+    images, unreadable = [], []
+    # Mean logits by class; from images that the model never saw, where a class has any.
+    sums, counts = np.zeros((2, len(card.classes), len(card.classes))), np.zeros((2, len(card.classes), 1))
+    for (split, photo), logits in tqdm(iter_logits(model, entries, read), "Scoring", len(entries), disable=None):
+        if isinstance(logits, UnreadableImage):
+            unreadable.append({"path": photo.path, "problem": logits.reason})
+            continue
+        images.append(findings.score_image(photo.path, split, photo.label, logits.numpy(), card.temperature or 1.0))
+        sums[int(split != "train"), photo.label] += logits.numpy()
+        counts[int(split != "train"), photo.label] += 1
+    means = sums / np.maximum(counts, 1)
+    mean_logits = np.where(counts[1] > 0, means[1], means[0])
+    scored = [image for image in images if image.split == scored_split]
+    if not scored:
+        raise PartError(f"None of the {scored_split} images in {catalog.root} can be read. `part-mm check` tells why.")
+
+    early = {(path, label): (rival, margin) for path, label, rival, margin in card.doubts}
+    for i, image in enumerate(images):
+        rival, margin = early.get((image.path, image.label), (image.rival, image.margin))
+        if image.split == "train" and margin < image.margin:
+            images[i] = image._replace(rival=rival, margin=margin)
+    figures = {
+        "format_version": REPORT_FORMAT,
+        "data": catalog.root.name,
+        "scored_on": {"test": "test", "val": "hold-out", "train": "all"}[scored_split],
+        "accuracy": findings.accuracy(scored),
+        "history": card.history,
+        "recall": findings.recall(scored, card.classes),
+        "confused_pairs": findings.confused_pairs(scored, card.classes, mean_logits),
+        "likely_wrong_labels": findings.likely_wrong_labels(images, card.classes, mean_logits),
+        "calibration": {"temperature": card.temperature, **findings.calibration(scored)},
+        "unreadable": unreadable,
+    }
+    for name, text in (
+        ("report.json", json.dumps(figures, indent=1)),
+        ("report.html", _page(figures, catalog.root)),
+    ):
+        with replacing(Path(out, name)) as partial:
+            partial.write_text(text, encoding="utf-8", errors="replace")
+    return figures
+
+
+def _as_trained(catalog: Catalog, card: ModelCard) -> Catalog:
+    """The data with the model's own labels and hold-out."""
+    labels = {name: label for label, name in enumerate(card.classes)}
+    if unknown := [name for name in catalog.classes if name not in labels]:
+        raise PartError(f"{catalog.root} has classes that the model lacks: {some_of(unknown)}.")
+    splits = {
+        split: [Photo(path, labels[catalog.classes[label]]) for path, label in photos]
+        for split, photos in catalog.splits.items()
+    }
+    return replace(card.split, skipped=[]).apply(replace(catalog, classes=card.classes, splits=splits))
+
+
+def _page(figures: dict[str, Any], root: Path) -> str:
+    def embedded(content: bytes, kind: str = "png") -> str:
+        return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+    def thumbnail(path: str) -> str:
+        return embedded(cv2.imencode(".jpg", fit_within(read_image(root / path, 320), 320))[1].tobytes(), "jpeg")
+
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("part_mm.evaluation", "."), autoescape=True)
+    return environment.get_template("report.html").render(
+        **figures,
+        thumbnail=thumbnail,
+        curves=figures["history"] and embedded(charts.training_curves(figures["history"])),
+        reliability=embedded(charts.reliability(figures["calibration"]["bins"])),
+    )

@@ -1,0 +1,29 @@
+"""Name the class of each photograph, with calibrated scores."""
+
+import argparse
+from pathlib import Path
+
+from .shared import add_model_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="files, or folders at any depth")
+    add("--out", type=Path, metavar="FILE", help="a .csv or .json file (default: print CSV)")
+    add("--top-k", type=int, default=3, metavar="K", help="classes to list (default: 3)")
+    add("--threshold", type=float, default=0.0, metavar="SCORE", help='answer "not sure" under this score')
+    add("--batch-size", type=int, default=16, metavar="N")
+    add(
+        "--precision",
+        choices=["float32", "bfloat16", "float16", "auto"],
+        default="float32",
+        help="auto is the fastest",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..apis.writers import save_predictions
+
+    options = {name: getattr(arguments, name) for name in ("top_k", "threshold", "batch_size", "device", "precision")}
+    save_predictions(arguments.checkpoint, arguments.inputs, arguments.out, **options)

@@ -1,0 +1,26 @@
+"""Write one HTML page on a model's accuracy, confusions, likely wrong labels and calibration."""
+
+import argparse
+from pathlib import Path
+
+from .shared import add_model_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
+    parser.add_argument(
+        "--data-root", required=True, metavar="DIR", help="the data that it was trained on, or new data"
+    )
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="where report.html and report.json go")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..apis.report import report
+
+    figures = report(arguments.checkpoint, arguments.data_root, arguments.out, arguments.device)
+    if figures["unreadable"]:
+        print(f"{len(figures['unreadable']):,} files could not be read; the report lists them.")
+    top1, (low, high) = figures["accuracy"]["top1"], figures["accuracy"]["interval"]
+    print(
+        f"{arguments.out / 'report.html'}  {figures['scored_on']} top-1: {top1:.1f} (95% interval {low:.1f} to {high:.1f})"
+    )

@@ -1,0 +1,50 @@
+"""The report's charts, as PNG. Figures are made without pyplot, so they need no display."""
+
+import io
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+_BLUE = "#0072b2"
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure((width, height), layout="constrained")
+
+
+def png_bytes(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return buffer.getvalue()
+
+
+def training_curves(history: list[dict[str, float]]) -> bytes:
+    figure = new_figure(9, 2.8)
+    titles = {"loss": "Training loss", "top1": "Validation top-1 (%)"}
+    shown = [key for key in titles if any(key in epoch for epoch in history)]
+    for i, key in enumerate(shown, 1):
+        axes = figure.add_subplot(1, 2, i, title=titles[key], xlabel="Epoch")
+        points = [(epoch["epoch"], epoch[key]) for epoch in history if key in epoch]
+        axes.plot(*zip(*points, strict=True), ".-", color=_BLUE)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.spines[["top", "right"]].set_visible(False)
+    return png_bytes(figure)
+
+
+def reliability(bins: list[dict[str, Any]]) -> bytes:
+    figure = new_figure(4.2, 3.6)
+    axes = figure.add_subplot(xlabel="Mean score (%)", ylabel="Share that is right (%)", xlim=(0, 104), ylim=(-4, 110))
+    axes.plot([0, 100], [0, 100], ":", color="grey")
+    axes.plot([b["score"] for b in bins], [b["accuracy"] for b in bins], "o-", color=_BLUE)
+    for b in bins:
+        axes.annotate(
+            f"n={b['count']}",
+            (b["score"], b["accuracy"]),
+            (-4, 6),
+            textcoords="offset points",
+            ha="right",
+            fontsize=8,
+        )
+    axes.spines[["top", "right"]].set_visible(False)
+    return png_bytes(figure)

@@ -1,0 +1,121 @@
+"""How well parts lie on the object, by CUB's boxes and keypoints, beside parts that ignore the image.
+
+Shapes: P parts, H x W cells. Positions are in cells, so the model's view runs from (0, 0) to (W, H).
+"""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from mmengine.evaluator import BaseMetric
+from mmpretrain.registry import METRICS
+
+from ..datasets.catalog import relative
+from ..datasets.cub import read_landmarks
+from ..datasets.layouts import read_catalog
+from ..errors import PartError
+from ..layers.discovery import mask_overlap
+
+
+class Tally(NamedTuple):
+    inside: int  # part cells whose centre is in the box
+    cells: int
+    overlap: float
+    pairs: list[tuple[int, int]]  # for each keypoint in view: its kind, and the part that wins there
+
+
+def tally(masks: np.ndarray, maps: np.ndarray, box: np.ndarray, keypoints: np.ndarray) -> Tally:
+    """Score one image's masks and maps (P,H,W) against its box x0, y0, x1, y1 and keypoints (n,3) x, y, kind."""
+    height, width = masks.shape[1:]
+    y, x = np.mgrid[:height, :width] + 0.5
+    in_box = (x >= box[0]) & (x <= box[2]) & (y >= box[1]) & (y <= box[3])
+    # A tie has no winner: giving it to the first part would make the score depend on the parts' order.
+    winners = np.where((maps == maps.max(0)).sum(0) == 1, maps.argmax(0), -1)
+    pairs = [
+        (int(kind), int(winners[int(v), int(u)])) for u, v, kind in keypoints if 0 <= u < width and 0 <= v < height
+    ]
+    return Tally(int((masks & in_box).sum()), int(masks.sum()), mask_overlap(torch.tensor(masks)[None]).item(), pairs)
+
+
+def agreement(pairs: Sequence[tuple[int, int]]) -> tuple[float, float]:
+    """NMI (over the mean entropy) and ARI between the two labellings, from 0 to 1."""
+    from scipy.stats import entropy
+    from scipy.stats.contingency import crosstab
+
+    if len(pairs) < 2:
+        return math.nan, math.nan
+    table = crosstab(*zip(*pairs, strict=True)).count
+    counts = table.sum(1), table.sum(0), table.ravel()
+    first, second, joint = map(entropy, counts)
+    a, b, both = (float((n * (n - 1)).sum()) for n in counts)
+    chance = a * b / (len(pairs) * (len(pairs) - 1))
+    nmi = 2 * (first + second - joint) / (first + second) if first + second else 1.0
+    return float(nmi), (both - chance) / ((a + b) / 2 - chance) if (a + b) / 2 != chance else 1.0
+
+
+def summarise(tallies: Sequence[Tally]) -> dict[str, float]:
+    """Percentages, pooled over the images."""
+    nmi, ari = agreement([pair for t in tallies for pair in t.pairs])
+    inside = sum(t.inside for t in tallies) / sum(t.cells for t in tallies)
+    scores = dict(inside=inside, overlap=np.mean([t.overlap for t in tallies]), nmi=nmi, ari=ari)
+    return {name: 100 * float(value) for name, value in scores.items()}
+
+
+def blind_parts(masks: np.ndarray, random: np.random.Generator) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """(masks, maps) of three kinds of parts that never see the image.
+
+    Random cells and discs round the centre have the sizes of `masks`. The fixed grid tiles the whole view.
+    """
+    count, height, width = masks.shape
+    y, x = (np.mgrid[:height, :width] + 0.5) / np.array([height, width])[:, None, None]
+    part = np.arange(count)[:, None, None]
+    angle, columns = 2 * np.pi * part / count + 0.7, math.ceil(math.sqrt(count))
+    centre = -np.hypot(x - 0.5 - 0.1 * np.cos(angle), y - 0.5 - 0.1 * np.sin(angle))
+    tiles = (
+        np.minimum((y * math.ceil(count / columns)).astype(int) * columns + (x * columns).astype(int), count - 1)
+        == part
+    )
+
+    def sized(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ranks = (-maps).reshape(count, -1).argsort(1).argsort(1).reshape(masks.shape)
+        return ranks < masks.sum((1, 2), keepdims=True), maps
+
+    return {
+        "random": sized(random.random(masks.shape)),
+        "centre": sized(centre),
+        "grid": (tiles, tiles.astype(float)),
+    }
+
+
+@METRICS.register_module()
+class PartQuality(BaseMetric):
+    """Reports inside, overlap, nmi and ari for ours, random, centre and grid. `--part-metrics` sets it up."""
+
+    default_prefix = "parts"
+
+    def __init__(self, data_root: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.root = read_catalog(data_root).root
+        if not (self.root / "parts" / "part_locs.txt").is_file():
+            raise PartError(
+                f"Part metrics need CUB's bounding_boxes.txt and parts/part_locs.txt, which {self.root} lacks."
+            )
+        self.landmarks = read_landmarks(self.root)
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        for sample in data_samples:
+            masks, maps = sample["part_masks"].cpu().numpy(), sample["part_maps"].cpu().numpy()
+            box, keypoints = self.landmarks[relative(Path(sample["img_path"]), self.root)]
+            origin, end = np.reshape(sample["view"], (2, 2))
+            scale = masks.shape[:0:-1] / (end - origin)
+            box = ((box.reshape(2, 2) - origin) * scale).ravel()
+            keypoints = np.column_stack([(keypoints[:, :2] - origin) * scale, keypoints[:, 2]])
+            kinds = {"ours": (masks, maps), **blind_parts(masks, np.random.default_rng(sample["sample_idx"]))}
+            self.results.append({kind: tally(*parts, box, keypoints) for kind, parts in kinds.items()})
+
+    def compute_metrics(self, results: list[dict[str, Tally]]) -> dict[str, float]:
+        summaries = {kind: summarise([result[kind] for result in results]) for kind in results[0]}
+        return {f"{kind}_{name}": value for kind, scores in summaries.items() for name, value in scores.items()}
