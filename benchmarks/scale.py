@@ -1,0 +1,79 @@
+"""How start-up, sampling, scoring and prediction grow with the data, on links to one small synthetic image."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+
+from part_mm.datasets.demo import SPECIES, draw_bird
+from part_mm.datasets.images import write_image
+from part_mm.engine.card import ModelCard
+from part_mm.engine.launch import build_runner
+from part_mm.engine.model_file import write_model_file
+from part_mm.engine.training import TrainOptions, prepare
+
+
+def make_data(root: Path, classes: int, per_class: int) -> Path:
+    """Class folders whose images are hard links to 500 drawings."""
+    random = np.random.default_rng(0)
+    drawings = [root / ".drawings" / f"{i}.jpg" for i in range(500)]
+    for path in drawings:
+        write_image(path, draw_bird(next(iter(SPECIES)), random, 48))
+    for k in range(classes):
+        for i in range(per_class):
+            folder = root / ("train", "test")[i % 2] / str(k)
+            folder.mkdir(parents=True, exist_ok=True)
+            os.link(drawings[(k * per_class + i) % 500], folder / f"{i}.jpg")
+    return root
+
+
+def measure(root: Path, work_dir: Path) -> list[float]:
+    stamps = [time.process_time()]
+    options = TrainOptions("demo", str(root), size=32, holdout=0, work_dir=str(work_dir), no_validate=True)
+    options.cfg_options = {"train_dataloader.batch_sampler.images_per_class": 4}
+    runner = build_runner(prepare(options))
+    sampler, _ = runner.train_dataloader.batch_sampler, runner.test_dataloader
+    stamps.append(time.process_time())
+    sum(map(len, sampler))
+    stamps.append(time.process_time())
+    runner.test()
+    stamps.append(time.process_time())
+    card = ModelCard.of(runner.cfg, runner.test_dataloader.dataset.CLASSES)
+    write_model_file(runner.model, card, work_dir / "model.pth")
+    return np.diff(stamps).tolist()
+
+
+def predict_peak_mb(model: Path, images: Path) -> float:
+    # From the child's own account: the rusage of a fresh child starts at its parent's size.
+    code = "import sys; from part_mm.cli import main; main(sys.argv[1:]); print(open('/proc/self/status').read())"
+    command = [sys.executable, "-c", code, "predict", str(model), str(images), "--out", str(model.with_suffix(".csv"))]
+    status = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        print("| Images | Classes | Start-up | An epoch's sampling | Evaluation |  (core-seconds)")
+        for classes in 20, 200, 2000:  # The first also pays for the imports.
+            root = make_data(Path(scratch, "data"), classes, 30)
+            with redirect_stdout(sys.stderr):
+                times = measure(root, Path(scratch, f"run{classes}"))
+            print(f"| {30 * classes:,} | {classes:,} | " + " | ".join(f"{t:.2f}" for t in times) + " |", flush=True)
+            shutil.rmtree(root)
+        for count in 1_000, 100_000:
+            images = make_data(Path(scratch, f"predict{count}"), 1, count)
+            print(
+                f"predict, {count:,} images: peak {predict_peak_mb(Path(scratch, 'run200/model.pth'), images):.0f} MB"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import torch
+
+from part_mm.cli import main
+from part_mm.datasets.demo import write_demo_set
+from tests.helpers import quick_train
+
+
+@pytest.fixture(autouse=True)
+def _seeded_and_elsewhere(tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    np.random.seed(0)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def birds(tmp_path_factory):
+    """Six species of synthetic birds: 9 each to train on, 3 to test."""
+    root = tmp_path_factory.mktemp("birds")
+    write_demo_set(root, train=9, test=3)
+    return root
+
+
+@pytest.fixture(scope="session")
+def trained(birds, tmp_path_factory):
+    """The outcome of a very short run on `birds`."""
+    return quick_train(birds, tmp_path_factory.mktemp("run"), epochs=4)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `part-mm`, checks its exit code, and returns what it printed: to standard error if it failed."""
+
+    def call(*arguments, code=0):
+        capsys.readouterr()
+        result = main(list(map(str, arguments)))
+        printed = capsys.readouterr()
+        assert result == code, printed.err
+        assert "Traceback" not in printed.err
+        return printed.out if code == 0 or not printed.err else printed.err
+
+    return call

@@ -1,0 +1,65 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision.transforms import InterpolationMode
+from torchvision.transforms import functional as TF
+
+from part_mm.datasets import ResizeCrop, WarpAugment
+from part_mm.datasets.transforms import Augmentation
+from tests.helpers import photo
+
+
+def step_by_step(image, drawn, size=224, frame=256):
+    """The same draw through torchvision on PIL, one operation at a time."""
+    linear = InterpolationMode.BILINEAR
+    out = TF.pad(TF.resize(Image.fromarray(image[..., ::-1]), [frame, frame]), 10)
+    out = TF.crop(out, drawn.top + 10, drawn.left + 10, size, size)
+    out = TF.rotate(TF.hflip(out) if drawn.flip else out, drawn.angle, linear)
+    out = TF.affine(out, 0, [0, 0], drawn.scale, [drawn.shear, 0], linear)
+    for name, factor in drawn.jitter:
+        out = getattr(TF, f"adjust_{name}")(out, factor)
+    out = TF.to_tensor(out)
+    if drawn.erased:
+        left, top, width, height = drawn.erased
+        out = TF.erase(out, top, left, height, width, torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
+    return out.permute(1, 2, 0).flip(2).numpy() * 255
+
+
+@pytest.mark.parametrize("shape", [(180, 250), (300, 200), (900, 700)])
+def test_one_warp_equals_the_steps_one_by_one(shape):
+    augment = WarpAugment(224)
+    for seed in range(25):
+        image, drawn = photo(seed, *shape), augment.draw()
+        difference = np.abs(augment.apply(image, drawn) - step_by_step(image, drawn))
+        # What remains is rounding, and the one-pixel rim of the black corners.
+        assert difference.mean() < 2.5, drawn
+        assert (
+            cv2.erode((difference.max(2) > 10).astype(np.uint8), np.ones((4, 4), np.uint8), borderValue=0).sum() == 0
+        ), drawn
+
+
+def test_a_plain_crop_is_exact():
+    image = np.random.randint(0, 256, (256, 256, 3), np.uint8)
+    assert np.array_equal(WarpAugment(224).apply(image, Augmentation(5, 9, True, 0)), image[9:233, 5:229][:, ::-1])
+
+
+def test_draws_have_the_recipes_ranges():
+    draws = [WarpAugment().draw() for _ in range(3000)]
+    assert (min(d.left for d in draws), max(d.left for d in draws)) == (-10, 74)
+    for name, low, high in ("angle", -12, 12), ("scale", 0.8, 1.2), ("shear", -15, 15):
+        values = [getattr(d, name) for d in draws]
+        assert (min(values), max(values)) == pytest.approx((low, high), rel=0.01)
+    for name in "flip", "jitter", "erased":
+        assert np.mean([bool(getattr(d, name)) for d in draws]) == pytest.approx(0.5, abs=0.03)
+    assert all(bool(d.jitter) == (d.shear != 0) for d in draws)
+
+
+@pytest.mark.parametrize("shape", [(375, 500), (900, 1200), (20, 30)])
+def test_the_test_view_is_a_resize_to_512_and_a_centre_crop(shape):
+    image = photo(0, *shape)
+    results = ResizeCrop()(dict(img=image))
+    expected = TF.center_crop(TF.resize(Image.fromarray(image), [512, 512]), [448, 448])
+    assert np.abs(results["img"].astype(int) - np.asarray(expected)).max() <= 3
+    assert results["view"].tolist() == [shape[1] / 16, shape[0] / 16, shape[1] * 15 / 16, shape[0] * 15 / 16]

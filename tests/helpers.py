@@ -1,0 +1,79 @@
+"""Small models, data and commands for the tests."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from mmengine.registry import init_default_scope
+from mmpretrain.registry import MODELS
+from mmpretrain.structures import DataSample
+
+from part_mm.engine.settings import load_config, set_classes
+from part_mm.engine.training import TrainOptions, train
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real annotation files in ../shared are absent")
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+
+
+def small_model(overrides=None, classes=5):
+    cfg = load_config("demo")
+    cfg.merge_from_dict({"model.neck.zero_init": False, "model.head.parts.zero_init": False, **(overrides or {})})
+    set_classes(cfg, classes)
+    init_default_scope("mmpretrain")
+    return MODELS.build(dict(**cfg.model, data_preprocessor=cfg.data_preprocessor))
+
+
+def samples(labels):
+    return [DataSample().set_gt_label(label) for label in labels]
+
+
+def quick_train(data, work_dir, config="demo", **flags):
+    flags = {"size": 32, "epochs": 2, "precision": "float32", **flags}
+    return train(TrainOptions(config, str(data), work_dir=str(work_dir), **flags))
+
+
+def weights(path):
+    return torch.load(path, weights_only=True)["state_dict"]
+
+
+def assert_same_weights(a, b):
+    torch.testing.assert_close(weights(a), weights(b), rtol=0, atol=0)
+
+
+def photo(seed=0, height=48, width=64):
+    """A smooth synthetic image that differs from seed to seed."""
+    patches = np.random.default_rng(seed).integers(0, 256, (4, 5, 3), dtype=np.uint8)
+    return cv2.resize(patches, (width, height), interpolation=cv2.INTER_CUBIC)
+
+
+def write_photos(root, names, first_seed=0):
+    for seed, name in enumerate(names, first_seed):
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(cv2.imencode(path.suffix.lower(), photo(seed))[1].tobytes())
+    return root
+
+
+def environment(**variables):
+    return {**os.environ, "PYTHON": sys.executable, "PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1", **variables}
+
+
+def run(*command, cwd=None, **variables):
+    words = list(map(str, command))
+    done = subprocess.run(words, cwd=cwd, env=environment(**variables), capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return done.stdout
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return str(probe.getsockname()[1])

@@ -1,0 +1,85 @@
+"""The paper's algorithm and equations, literally and slowly. Nothing here calls part_mm."""
+
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+
+def discover(features, thresholds, num_parts, iou_threshold):
+    """Algorithm 1 for one image (C,H,W), with eta given as (walks, candidates). Returns masks, boxes, fallback."""
+    means = [channel.mean() for channel in features]
+    total = sum(mean + 1e-6 for mean in means)
+    ranked = sorted(range(len(features)), key=lambda c: -means[c] / total)
+
+    def part(rank, eta):
+        values = features[ranked[rank]]
+        flat = values.max() == values.min()
+        mask = np.ones(values.shape, bool) if flat else (values - values.min()) / (values.max() - values.min()) >= eta
+        ys, xs = np.nonzero(mask)
+        return mask, [xs.min(), ys.min(), xs.max(), ys.max()]
+
+    def iou(a, b):
+        a, b = ({(x, y) for x in range(x0, x1 + 1) for y in range(y0, y1 + 1)} for x0, y0, x1, y1 in (a, b))
+        return len(a & b) / len(a | b)
+
+    for draws in thresholds:
+        kept = []
+        for rank, eta in enumerate(draws):
+            mask, box = part(rank, eta)
+            if not any(iou(box, other) > iou_threshold for _, other in kept):
+                kept.append((mask, box))
+            if len(kept) == num_parts:
+                return *zip(*kept, strict=True), False
+    return *zip(*(part(rank, thresholds[-1][rank]) for rank in range(num_parts)), strict=True), True
+
+
+def sinusoid(position, channels):
+    angles = [position / 10000 ** (2 * (c // 2) / channels) for c in range(channels)]
+    return torch.tensor([math.cos(a) if c % 2 else math.sin(a) for c, a in enumerate(angles)], dtype=torch.float64)
+
+
+def transformer(weights, x, places, num_layers, num_heads, position):
+    """Eq. 5-10 for one image's tokens (n,C) at `places`, a list of (row, column)."""
+    channels = x.shape[1]
+    width = channels // num_heads
+
+    def norm(x, name):
+        return F.layer_norm(x, (channels,), weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+    def linear(x, name):
+        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+    def absolute(row, col):
+        if position == "sine":
+            return torch.cat([sinusoid(col, channels // 2), sinusoid(row, channels // 2)])
+        if position == "learned":
+            return torch.cat([weights["position.col_table"][col], weights["position.row_table"][row]])
+        return torch.zeros(channels)
+
+    encoding = torch.stack([absolute(*place) for place in places])
+    for layer in (f"layers.{i}" for i in range(num_layers)):
+        y = norm(x, f"{layer}.norm1")
+        q, k, _ = linear(y + encoding, f"{layer}.attention.qkv").chunk(3, 1)
+        v = linear(y, f"{layer}.attention.qkv").chunk(3, 1)[2]
+        heads = []
+        for h in range(num_heads):
+            own, logits = slice(h * width, (h + 1) * width), torch.zeros(len(x), len(x), dtype=x.dtype)
+            for i, j in np.ndindex(len(x), len(x)):
+                logit = q[i, own] @ k[j, own]
+                if position == "relative":
+                    w, u, bias = (weights[f"{layer}.attention.relative.{name}"] for name in ("weight", "u", "v"))
+                    offset = torch.cat([sinusoid(places[i][axis] - places[j][axis], channels // 2) for axis in (0, 1)])
+                    r = (w @ offset)[own]
+                    logit = logit + q[i, own] @ r + u[h] @ k[j, own] + bias[h] @ r
+                logits[i, j] = logit / math.sqrt(width)
+            heads.append(logits.softmax(1) @ v[:, own])
+        x = x + linear(torch.cat(heads, 1), f"{layer}.attention.proj")
+        x = x + linear(F.gelu(linear(norm(x, f"{layer}.norm2"), f"{layer}.fc1")), f"{layer}.fc2")
+    return norm(x, "norm")
+
+
+def smoothed_cross_entropy(logits, targets, smoothing=0.1):
+    """For targets (B,K) that sum to one."""
+    return -(((1 - smoothing) * targets + smoothing / targets.shape[1]) * logits.log_softmax(1)).sum(1).mean()
