@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,11 @@ import torch
 from part_mm.cli import main
 from part_mm.datasets.demo import write_demo_set
 from tests.helpers import quick_train
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _cheap_collections():
+    gc.freeze()  # mmengine collects garbage for each data set, which is slow with torch's objects in the way.
 
 
 @pytest.fixture(autouse=True)

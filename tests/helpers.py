@@ -44,8 +44,9 @@ def weights(path):
     return torch.load(path, weights_only=True)["state_dict"]
 
 
-def assert_same_weights(a, b):
-    torch.testing.assert_close(weights(a), weights(b), rtol=0, atol=0)
+def assert_same_weights(a, b, prefix=""):
+    a, b = ({key: value for key, value in weights(path).items() if key.startswith(prefix)} for path in (a, b))
+    torch.testing.assert_close(a, b, rtol=0, atol=0)
 
 
 def photo(seed=0, height=48, width=64):
@@ -77,3 +78,9 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return str(probe.getsockname()[1])
+
+
+def edited(checkpoint, **fields):
+    """A copy of a checkpoint, in the working directory, with other fields."""
+    torch.save({**torch.load(checkpoint, weights_only=True), **fields}, "edited.pth")
+    return "edited.pth"

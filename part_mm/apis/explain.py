@@ -60,12 +60,8 @@ def explain_image(model: Any, image: np.ndarray, label: str | None = None, versu
     parts = None
     if getattr(model.head, "parts", None) is not None:
         with torch.no_grad():
-            parts = (
-                model.head.parts.find(found.feature_map, torch.tensor([a], device=scores.device))[1]
-                .masks[0]
-                .cpu()
-                .numpy()
-            )
+            discovered = model.head.parts.find(found.feature_map, torch.tensor([a], device=scores.device))[1]
+        parts = discovered.masks[0].cpu().numpy()
     return Explanation(
         classes[a],
         scores[a].item(),
@@ -143,7 +139,8 @@ def explain(
     device: str | None = None,
 ) -> Iterator[tuple[str | None, Path | UnreadableImage]]:
     """Write NAME.explained.png and .json into `out` for each image. Yields its path, and the picture's or the fault."""
-    model, taken = as_model(model, device, with_parts=True), set()
+    model = as_model(model, device, with_parts=True)
+    taken: set[str] = set()
     for source in each_source(images):
         path = path_of(source)
         try:

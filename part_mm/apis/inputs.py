@@ -45,7 +45,8 @@ def decode(source: Source) -> np.ndarray:
     channels = 1 if source.ndim == 2 else source.shape[-1] if source.ndim == 3 else 0
     if source.dtype != np.uint8 or channels not in (1, 3, 4) or not 0 < source.size <= MAX_PIXELS * channels:
         raise PartError(
-            f"An array must be uint8, (H,W,3) in BGR order and within the size limit, not {source.dtype} {source.shape}."
+            "An array must be uint8, (H,W,3) in BGR order and within the size limit, "
+            f"not {source.dtype} {source.shape}."
         )
     return (
         source if channels == 3 else cv2.cvtColor(source, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)

@@ -21,6 +21,5 @@ def run(arguments: argparse.Namespace) -> None:
     if figures["unreadable"]:
         print(f"{len(figures['unreadable']):,} files could not be read; the report lists them.")
     top1, (low, high) = figures["accuracy"]["top1"], figures["accuracy"]["interval"]
-    print(
-        f"{arguments.out / 'report.html'}  {figures['scored_on']} top-1: {top1:.1f} (95% interval {low:.1f} to {high:.1f})"
-    )
+    page = arguments.out / "report.html"
+    print(f"{page}  {figures['scored_on']} top-1: {top1:.1f} (95% interval {low:.1f} to {high:.1f})")

@@ -57,6 +57,11 @@ _LOG_GLOBALS = [
 ]
 
 
+def ignoring_logs() -> Any:
+    """A context in which safe loading passes over the training logs in other people's checkpoints."""
+    return torch.serialization.safe_globals([(_Inert, name) for name in _LOG_GLOBALS])
+
+
 def read_checkpoint(source: str | Path) -> dict[str, Any]:
     """Read a local file, an `hf://` name or a URL onto the CPU."""
     if str(source).startswith("hf://"):
@@ -66,7 +71,7 @@ def read_checkpoint(source: str | Path) -> dict[str, Any]:
     if not remote and not path.is_file():
         raise PartError(f"There is no file {source}.")
     try:
-        with torch.serialization.safe_globals([(_Inert, name) for name in _LOG_GLOBALS]):
+        with ignoring_logs():
             if remote:
                 content = torch.hub.load_state_dict_from_url(str(source), map_location="cpu", weights_only=True)
             elif path.suffix == ".safetensors":

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .images import resize, write_image
 
@@ -22,7 +23,7 @@ def draw_bird(species: str, random: np.random.Generator, size: int = 128) -> np.
     pose = scale * np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) * [facing, 1]
     centre = _CANVAS / 2 + random.uniform(-22, 22, 2)
 
-    def fill(points: object, colour: object) -> None:
+    def fill(points: ArrayLike, colour: ArrayLike) -> None:
         corners = np.rint((np.asarray(points) @ pose + centre) * 8).astype(np.int32)
         cv2.fillPoly(image, [corners], np.clip(colour, 0, 255).tolist(), cv2.LINE_AA, shift=3)
 

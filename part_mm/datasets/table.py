@@ -67,7 +67,8 @@ def _entries(sheet: Sheet, default_split: str) -> list[tuple[str, str, str]]:
     for row in sheet.rows:
         if sheet.header and any(row.cells[len(sheet.header) :]):
             raise PartError(
-                f"{sheet.path}, line {row.line}: more values than the header has. Put quotes round a value that holds the separator."
+                f"{sheet.path}, line {row.line}: more values than the header has. "
+                "Put quotes round a value that holds the separator."
             )
         if any("\n" in cell for i, cell in enumerate(row.cells) if i in (path, label)):
             raise PartError(f"{sheet.path}, line {row.line}: a value runs over lines. Is a quotation mark left open?")

@@ -25,7 +25,8 @@ def require_same_classes(theirs: Any, ours: Any) -> None:
     if theirs is not None and ours is not None and list(theirs) != list(ours):
         apart = [f"{a!r} is now {b!r}" for a, b in zip(theirs, ours, strict=False) if a != b]
         raise PartError(
-            f"The checkpoint's {len(theirs)} classes are not the data's {len(ours)} ({some_of(apart) or 'the rest match'}). "
+            f"The checkpoint's {len(theirs)} classes are not the data's {len(ours)} "
+            f"({some_of(apart) or 'the rest match'}). "
             "Use the data that it was trained on, or start a new run from it with --pretrained."
         )
 
@@ -50,12 +51,13 @@ class GuardHook(Hook):
         each = getattr(loader.batch_sampler, "batch_size", 1)
         total = each * runner.world_size
         runner.logger.info(
-            f"Global batch {total} ({runner.world_size} x {each}), {len(loader)} steps an epoch, {runner.max_epochs} epochs, "
-            f"{getattr(runner.optim_wrapper, 'dtype', 'default precision')}"
+            f"Global batch {total} ({runner.world_size} x {each}), {len(loader)} steps an epoch, "
+            f"{runner.max_epochs} epochs, {getattr(runner.optim_wrapper, 'dtype', 'default precision')}"
         )
         if total != runner.cfg.get("global_batch_size", total):
             runner.logger.warning(
-                f"The global batch is {total}, not the recipe's {runner.cfg.global_batch_size}: this is another experiment."
+                f"The global batch is {total}, not the recipe's {runner.cfg.global_batch_size}: "
+                "this is another experiment."
             )
 
     def before_test(self, runner: Any) -> None:
@@ -72,8 +74,8 @@ class GuardHook(Hook):
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if not math.isfinite(loss := outputs["loss"].item()):
             raise PartError(
-                f"The loss became {loss} at epoch {runner.epoch + 1}, step {batch_idx + 1}. The last checkpoint is intact. "
-                "Lower the learning rate, or train with --precision float32."
+                f"The loss became {loss} at epoch {runner.epoch + 1}, step {batch_idx + 1}. "
+                "The last checkpoint is intact. Lower the learning rate, or train with --precision float32."
             )
 
     def _check_class_count(self, runner: Any, dataset: Any) -> None:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ from ..errors import PartError
 
 T = TypeVar("T")
 _CHATTER = re.compile(r"^paramwise_options|^Exp name|requires_grad=False$|FileClient|HardDiskBackend")
+_STOCK_HOOKS = ("runtime_info", "timer", "sampler_seed", "logger", "param_scheduler", "checkpoint")
+_runs = count()
 
 
 @dataclass
@@ -58,9 +61,18 @@ def decided_once(decide: Callable[[], T]) -> T:
 
 def build_runner(cfg: Config) -> Runner:
     """MMPretrain's runner. Its pages of environment and config go to the log file, not to the screen."""
+    # Unformatted, or mmengine would run yapf over it for every checkpoint.
+    cfg = Config(cfg.to_dict(), filename=cfg.filename, format_python_code=False)
     screen, hidden = sys.stdout, io.StringIO()
-    with redirect_stdout(hidden):
-        runner = RUNNERS.build(cfg) if "runner_type" in cfg else Runner.from_cfg(cfg)
+    # mmengine accepts None for its own default hooks only.
+    cfg.default_hooks = {k: v for k, v in cfg.get("default_hooks", {}).items() if v or k in _STOCK_HOOKS}
+    if earlier := next(_runs):  # Two runs of one process and second would share a logger.
+        cfg.setdefault("experiment_name", f"run{earlier + 1}")
+    try:
+        with redirect_stdout(hidden):
+            runner = RUNNERS.build(cfg) if "runner_type" in cfg else Runner.from_cfg(cfg)
+    except (TypeError, KeyError) as error:
+        raise PartError(f"The config has a key or type that cannot be built: {error}") from error
     for handler in runner.logger.handlers:
         if isinstance(handler, logging.StreamHandler) and handler.stream is hidden:
             handler.setStream(screen)

@@ -27,11 +27,9 @@ def default_recipe(pretrained: str | None) -> Config:
     cfg = settings.load_config("own_photos_r50" if "conv1.weight" in names else "own_photos")
     if "format_version" in checkpoint:
         earlier = checkpoint["config"]
-        cfg.model.backbone, cfg.model.neck = (
-            inert(earlier["model"]["backbone"]),
-            inert(earlier["model"]["neck"]),
-        )
-        cfg.model.head.in_channels = earlier["model"]["head"].get("in_channels", 512)
+        cfg.model.backbone, cfg.model.neck, head = (inert(earlier["model"][k]) for k in ("backbone", "neck", "head"))
+        cfg.model.head.in_channels = head.get("in_channels", 512)
+        cfg.model.head.parts.embed_kernel = (head.get("parts") or {}).get("embed_kernel", 3)
         cfg.data_preprocessor = {key: earlier["data_preprocessor"][key] for key in ("mean", "std", "to_rgb")}
         if checkpoint["preprocessing"]:
             cfg.fit_to_data.cpu_size = cfg.fit_to_data.gpu_size = checkpoint["preprocessing"]["crop"]

@@ -9,6 +9,7 @@ import numpy as np
 from mmengine.config import Config
 from mmengine.dist import get_world_size
 
+from ..compat.checkpoints import ignoring_logs, read_checkpoint
 from ..compat.distributed import start_processes
 from ..datasets.audit import audit
 from ..datasets.catalog import Catalog, natural
@@ -56,7 +57,8 @@ class TrainOptions:
 
 def train(options: TrainOptions) -> Outcome:
     runner = build_runner(prepare(options))
-    runner.train()
+    with ignoring_logs():  # for a config's `load_from`
+        runner.train()
     checkpoint = Path(runner.cfg.work_dir, MODEL_FILE)
     splits = getattr(getattr(runner.train_dataloader.dataset, "catalog", None), "splits", ["test"])
     if runner._test_loop is None or not {"val", "test"} & set(splits):
@@ -85,7 +87,7 @@ def prepare(options: TrainOptions) -> Config:
         catalog = read_catalog(dataset.data_root, dataset.get("benchmark"), dataset.get("level", "variant"))
         if len(catalog.classes) < 2:
             raise PartError(f"{catalog.root} has one class, {catalog.classes[0]!r}. Training needs at least two.")
-    name = Path(options.config).stem if options.config or catalog is None else catalog.root.name
+    name = catalog.root.name if catalog and not options.config else Path(str(options.config)).stem
     cfg.work_dir = str(decided_once(lambda: _work_dir(cfg, options, name)))
     if catalog is not None:
         catalog = _set_up_data(cfg, options, catalog)
@@ -191,6 +193,8 @@ def _apply_flags(cfg: Config, options: TrainOptions) -> None:
     if options.batch_size is not None:
         cfg.train_dataloader.batch_size = options.batch_size
     if options.seed is not None:
+        if not 0 <= options.seed < 2**32:
+            raise PartError(f"--seed {options.seed} must be from 0 to {2**32 - 1}.")
         cfg.randomness = {**cfg.get("randomness", {}), "seed": options.seed}
     if options.precision or options.amp:
         cfg.optim_wrapper.update(type="AutocastOptimWrapper", dtype=options.precision)
@@ -206,5 +210,5 @@ def _apply_flags(cfg: Config, options: TrainOptions) -> None:
         cfg.auto_scale_lr.enable = True
     if options.resume:
         cfg.resume, cfg.load_from = True, None if options.resume == "auto" else options.resume
-        if cfg.load_from and not Path(cfg.load_from).is_file():
-            raise PartError(f"There is no file {cfg.load_from} to resume from.")
+        if cfg.load_from:
+            read_checkpoint(cfg.load_from)  # so that a bad file gets our message

@@ -5,8 +5,10 @@ Shapes: P parts, H x W cells. Positions are in cells, so the model's view runs f
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +22,8 @@ from ..errors import PartError
 from ..layers.discovery import mask_overlap
 
 
-class Tally(NamedTuple):
+@dataclass
+class Tally:
     inside: int  # part cells whose centre is in the box
     cells: int
     overlap: float
@@ -60,8 +63,8 @@ def summarise(tallies: Sequence[Tally]) -> dict[str, float]:
     """Percentages, pooled over the images."""
     nmi, ari = agreement([pair for t in tallies for pair in t.pairs])
     inside = sum(t.inside for t in tallies) / sum(t.cells for t in tallies)
-    scores = dict(inside=inside, overlap=np.mean([t.overlap for t in tallies]), nmi=nmi, ari=ari)
-    return {name: 100 * float(value) for name, value in scores.items()}
+    scores = dict(inside=inside, overlap=fmean(t.overlap for t in tallies), nmi=nmi, ari=ari)
+    return {name: 100 * value for name, value in scores.items()}
 
 
 def blind_parts(masks: np.ndarray, random: np.random.Generator) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -37,6 +37,8 @@ class PartBranches(nn.Module):
         region: "mask", or "box" for each mask's filled box.
         max_cells: Keep only this many of a part's strongest cells. It gives static shapes and no wait for
             the device, but is not the paper's method.
+        embed_kernel: The side of the convolution that makes X^p. Use 1 where no pretrained weights fill it:
+            at random weights, the padding of a larger one draws the parts to the border.
         transformer: `RelationTransformer`'s other arguments.
     """
 
@@ -47,6 +49,7 @@ class PartBranches(nn.Module):
         discovery: dict | None = None,
         region: str = "mask",
         max_cells: int | None = None,
+        embed_kernel: int = 3,
         num_layers: int = 1,
         num_heads: int = 1,
         **transformer: Any,
@@ -56,9 +59,11 @@ class PartBranches(nn.Module):
             raise PartError(f"region={region!r} is neither 'mask' nor 'box'.")
         if max_cells is not None and max_cells < 1:
             raise PartError(f"max_cells={max_cells} must be at least 1, or None.")
+        if embed_kernel < 1 or embed_kernel % 2 == 0:
+            raise PartError(f"embed_kernel={embed_kernel} must be odd and positive.")
         self.region, self.max_cells = region, max_cells
         # Named as in ResNet's `layer4.1`, from which it is initialised.
-        conv = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
+        conv = nn.Conv2d(channels, channels, embed_kernel, padding=embed_kernel // 2, bias=False)
         self.embed = nn.Sequential(OrderedDict(conv2=conv, bn2=nn.BatchNorm2d(channels), relu=nn.ReLU(inplace=True)))
         self.embed.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.discovery = MODELS.build(

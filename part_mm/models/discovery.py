@@ -75,30 +75,24 @@ class ReleasedDiscovery(PartDiscovery):
 
 @MODELS.register_module()
 class EvidenceDiscovery(PartDiscovery):
-    """Algorithm 1, guided by the class activation map (CAM) of a linear classifier on the pooled X^p.
+    """Algorithm 1, guided by the class activation maps (CAM) of a linear classifier on the pooled X^p.
 
-    That classifier trains as one more part. The class is the label in training, and otherwise its own guess.
+    Masks keep to the region where the classes' CAMs disagree most. One class's CAM is a poorer guide, since
+    background that suits the class raises it too. Channels are ranked by the evidence that they give there
+    for the image's class: its label in training, and otherwise the classifier's guess.
 
     Args:
-        rank_by_evidence: Rank channels by what they add to the class's logit, not by their mean.
-        cam_threshold: Keep masks to the cells where the CAM, scaled to [0, 1], reaches this.
+        cam_threshold: The region is where the CAMs' spread, scaled to [0, 1], reaches this.
         kwargs: Those of `PartDiscovery`.
     """
 
-    def __init__(
-        self,
-        channels: int,
-        num_classes: int,
-        rank_by_evidence: bool = True,
-        cam_threshold: float = 0.5,
-        **kwargs: Any,
-    ) -> None:
+    def __init__(self, channels: int, num_classes: int, cam_threshold: float = 0.4, **kwargs: Any) -> None:
         super().__init__(channels, num_classes, **kwargs)
         if not 0 <= cam_threshold <= 1:
             raise PartError(f"cam_threshold={cam_threshold} must be from 0 to 1.")
-        self.rank_by_evidence, self.cam_threshold = rank_by_evidence, cam_threshold
+        self.cam_threshold = cam_threshold
         self.norm: Any = embedding_norm(channels)
-        self.fc = linear_classifier(channels, num_classes)
+        self.fc = linear_classifier(channels, num_classes)  # trains as one more part
 
     def classify(self, features: Tensor) -> list[Tensor]:
         return [self.fc(self.norm(features.mean((2, 3), dtype=torch.float32)))]
@@ -106,12 +100,12 @@ class EvidenceDiscovery(PartDiscovery):
     @torch.no_grad()
     def forward(self, features: Tensor, labels: Tensor | None = None) -> Parts:
         means = features.mean((2, 3), dtype=torch.float32)
-        scale = self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()
+        weights = self.fc.weight * self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()  # (K,C)
         if labels is None:
-            labels = self.fc((means - self.norm.running_mean) * scale).argmax(1)
-        weights = self.fc.weight[labels] * scale  # (B,C)
-        cam = (features * weights[..., None, None]).sum(1, keepdim=True)
-        region = scale_maps(cam) >= self.cam_threshold
-        scores = weights * means if self.rank_by_evidence else channel_scores(features)
+            labels = ((means - self.norm.running_mean) @ weights.T).argmax(1)
+        centred = features - means[..., None, None]
+        spread = (centred.permute(0, 2, 3, 1) @ weights.T).float().std(3, correction=0)  # (B,H,W)
+        region = scale_maps(spread[:, None]) >= self.cam_threshold
+        scores = weights[labels] * (centred.relu() * region).mean((2, 3))
         # Masked before scaling so that the peak lies in the region, and after it because of flat maps.
         return self.select(scale_maps(top_channels(features, scores, self.num_candidates) * region) * region)

@@ -41,7 +41,7 @@ def test_a_later_walk_rescues_images_that_the_first_fails():
 
 
 def test_eta_is_drawn_in_training_and_is_mu_otherwise():
-    ramp = torch.linspace(0, 1, 1001).expand(2000, 1, 1, -1)
+    ramp = (torch.arange(1001) / 1000).expand(2000, 1, 1, -1)
     discovery = PartDiscovery(1, 2, num_parts=1, num_candidates=1)
     eta = discovery(ramp).boxes[:, 0, 0] / 1000
     assert eta.mean().item() == pytest.approx(0.5, abs=0.005)
@@ -69,12 +69,23 @@ def test_released_masks_skip_two_rows_and_columns_and_cut_at_the_batch_mean():
 def test_evidence_discovery_follows_the_class_and_not_the_loudest_channel():
     features = torch.zeros(2, 3, 6, 6)
     features[:, 0, 4:] = 9  # background
-    features[:, 1, 0, 0] = features[:, 2, 1, 5] = 1
+    features[:, 1, 0, 0], features[:, 2, 1, 5] = 1, 1.5
     discovery = EvidenceDiscovery(3, 2, num_parts=1, num_candidates=3).eval()
-    discovery.fc.weight.data = torch.tensor([[0.0, 1, 0], [0, 0, 2]])
+    discovery.fc.weight.data = torch.tensor([[0.0, 1, 0], [0, 0, 1]])
     assert discovery(features, torch.tensor([0, 1])).boxes[:, 0].tolist() == [[0, 0, 0, 0], [5, 1, 5, 1]]
     assert discovery(features).boxes[:, 0].tolist() == [[5, 1, 5, 1]] * 2  # its own guess
     assert PartDiscovery(3, 2, 1, 3).eval()(features).boxes[0, 0].tolist() == [0, 4, 5, 5]
+
+
+def test_evidence_discovery_keeps_to_where_the_classes_maps_disagree():
+    features, discovery = torch.rand(3, 8, 5, 6), EvidenceDiscovery(8, 4, num_candidates=8).eval()
+    masks = discovery(features).masks
+    for image, parts in zip(features, masks, strict=True):
+        cams = torch.stack([(weights[:, None, None] * image).sum(0) for weights in discovery.fc.weight])
+        spread = (cams - cams.mean((1, 2), keepdim=True)).std(0)
+        outside = spread < spread.min() + 0.4 * (spread.max() - spread.min())
+        assert outside.any()
+        assert not (parts & outside).any()
 
 
 def test_overlap_is_the_mean_iou_of_pairs():

@@ -100,10 +100,8 @@ def test_loss_is_equation_2(soft):
 @pytest.mark.parametrize("kind", ["large", "constant"])
 def test_half_precision_stays_finite(device, dtype, kind):
     model = small_model(VARIANTS["dropout"]).to(device)
-    features = (
-        torch.rand(4, 128, 4, 4, device=device) * 3000 if kind == "large" else torch.ones(4, 128, 4, 4, device=device)
-    )
-    features = features.to(dtype).requires_grad_()
+    features = torch.rand(4, 128, 4, 4) * 3000 if kind == "large" else torch.rand(1, 128, 1, 1).repeat(4, 1, 4, 4)
+    features = features.to(device, dtype).requires_grad_()
     with torch.autocast(device, dtype):
         loss = sum(
             model.head.loss(model.neck((features,)), samples(torch.tensor(LABELS, device=device)[:, None])).values()

@@ -19,7 +19,7 @@ model = dict(
         num_classes=200,
         in_channels=384,
         loss=dict(type="LabelSmoothLoss", label_smooth_val=0.1),
-        parts=dict(type="PartBranches", discovery=dict(type="EvidenceDiscovery"), **transformer),
+        parts=dict(type="PartBranches", embed_kernel=1, discovery=dict(type="EvidenceDiscovery"), **transformer),
     ),
 )
 del transformer

@@ -1,0 +1,53 @@
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from part_mm.apis.report import report
+from part_mm.datasets.images import write_image
+from tests.helpers import photo, quick_train
+
+COLOURS = {
+    "<b>x": (0, 0, 200),
+    "green": (0, 200, 0),
+    "blue": (200, 0, 0),
+    "twin a": (0, 200, 200),
+    "twin b": (0, 200, 200),
+}
+# where it is filed -> what it shows
+WRONG = {"train/green/0.png": "blue", "train/blue/1.png": "<b>x", "test/<b>x/0.png": "green"}
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    """Synthetic classes told by their tint. Two have the same one, and three images are filed wrongly."""
+    root, seeds = tmp_path_factory.mktemp("planted"), iter(range(999))
+    for split, count in ("train", 24), ("test", 10):
+        for name in COLOURS:
+            for path in (f"{split}/{name}/{i}.png" for i in range(count)):
+                write_image(root / "data" / path, photo(next(seeds)) // 5 + np.uint8(COLOURS[WRONG.get(path, name)]))
+    return quick_train(root / "data", root / "run", epochs=8), root / "data"
+
+
+def test_planted_faults_come_first(planted, cli, tmp_path):
+    outcome, data = planted
+    assert f"test top-1: {outcome.top1:.1f}" in cli("report", outcome.checkpoint, "--data-root", data, "--out", "out")
+    figures = json.loads((tmp_path / "out/report.json").read_text())
+    assert figures["confused_pairs"][0]["classes"] == ["twin a", "twin b"]
+    assert {s["path"]: s["suggested"] for s in figures["likely_wrong_labels"][:3]} == WRONG
+    page = (tmp_path / "out/report.html").read_text()
+    assert "&lt;b&gt;x" in page
+    assert "<b>x" not in page
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
+
+
+def test_new_data_with_some_of_the_classes_and_a_bad_file(planted, tmp_path):
+    outcome, data = planted
+    for name in "blue", "green":
+        shutil.copytree(data / "test" / name, tmp_path / "new" / name)
+    (tmp_path / "new/blue/bad.jpg").touch()
+    figures = report(outcome.checkpoint, "new", "out")
+    assert (figures["scored_on"], figures["accuracy"]["right"], figures["accuracy"]["images"]) == ("all", 20, 20)
+    assert figures["unreadable"] == [dict(path="blue/bad.jpg", problem="an empty file")]
