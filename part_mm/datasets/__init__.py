@@ -2,6 +2,6 @@
 
 from .dataset import FineGrainedDataset
 from .sampler import GroupBatchSampler
-from .transforms import LoadPhoto, ResizeCrop, WarpAugment
+from .transforms import LoadPhoto, PackPhoto, ResizeCrop, WarpAugment
 
-__all__ = ["FineGrainedDataset", "GroupBatchSampler", "LoadPhoto", "ResizeCrop", "WarpAugment"]
+__all__ = ["FineGrainedDataset", "GroupBatchSampler", "LoadPhoto", "PackPhoto", "ResizeCrop", "WarpAugment"]

@@ -6,7 +6,9 @@ from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from mmcv.transforms import BaseTransform
+from mmpretrain.datasets import PackInputs
 from mmpretrain.registry import TRANSFORMS
 
 from .images import read_image, resize
@@ -167,6 +169,15 @@ class WarpAugment(BaseTransform):
                 band = np.array([inside[i - 1], inside[i], outside[i], outside[i - 1]])
                 cv2.fillConvexPoly(image, np.rint(band * 16).astype(np.int32), (0, 0, 0), shift=4)
         return image
+
+
+@TRANSFORMS.register_module()
+class PackPhoto(PackInputs):
+    """`PackInputs` for uint8 images. Moving the channels first costs torch as much as a warp, and OpenCV little."""
+
+    @staticmethod
+    def format_input(image: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(np.stack(cv2.split(image)))
 
 
 def _affine(linear: Any, x: float = 0, y: float = 0) -> np.ndarray:

@@ -26,7 +26,8 @@ class Preprocessing:
     def of(cls, cfg: Config) -> "Preprocessing | None":
         """None when the config's test pipeline is not ours."""
         pipeline = (cfg.get("test_dataloader") or {}).get("dataset", {}).get("pipeline", [])
-        steps = [step for step in pipeline if step["type"] not in ("LoadPhoto", "LoadImageFromFile", "PackInputs")]
+        plumbing = ("LoadPhoto", "LoadImageFromFile", "PackInputs", "PackPhoto")
+        steps = [step for step in pipeline if step["type"] not in plumbing]
         colours = cfg.model.get("data_preprocessor") or cfg.get("data_preprocessor") or {}
         if [step["type"] for step in steps] != ["ResizeCrop"] or not (colours.get("to_rgb") and colours.get("mean")):
             return None

@@ -2,12 +2,13 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from mmpretrain.datasets import PackInputs
 from PIL import Image
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms import functional as TF
 
 from part_mm.datasets import ResizeCrop, WarpAugment
-from part_mm.datasets.transforms import Augmentation
+from part_mm.datasets.transforms import Augmentation, PackPhoto
 from tests.helpers import photo
 
 
@@ -42,6 +43,10 @@ def test_one_warp_equals_the_steps_one_by_one(shape):
 def test_a_plain_crop_is_exact():
     image = np.random.randint(0, 256, (256, 256, 3), np.uint8)
     assert np.array_equal(WarpAugment(224).apply(image, Augmentation(5, 9, True, 0)), image[9:233, 5:229][:, ::-1])
+
+
+def test_our_packing_equals_mmpretrains():
+    assert torch.equal(PackPhoto()(dict(img=photo()))["inputs"], PackInputs()(dict(img=photo()))["inputs"])
 
 
 def test_draws_have_the_recipes_ranges():

@@ -17,7 +17,7 @@ train_dataloader = dict(
         pipeline=[
             dict(type="LoadPhoto", at_least=1024),
             dict(type="WarpAugment", size=448),
-            dict(type="PackInputs"),
+            dict(type="PackPhoto"),
         ],
     ),
 )
