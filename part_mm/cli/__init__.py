@@ -3,6 +3,7 @@
 import argparse
 import errno
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 
@@ -35,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)
     run = vars(arguments).pop("run")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack the letters of a name.
     try:
         return run(arguments) or 0
     except PartError as error:

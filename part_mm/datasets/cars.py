@@ -94,7 +94,7 @@ def _csv_listing(found: Landmarks) -> Listing:
             sheet.column("image_name", default=0),
             sheet.column("label", "class", "class_id", default=5),
         )
-        listing[split] = [(sheet.cell(row, name), sheet.cell(row, label)) for row in sheet.rows]
+        listing[split] = [(sheet.cell(row, name), sheet.cell(row, label).removesuffix(".0")) for row in sheet.rows]
     return listing
 
 

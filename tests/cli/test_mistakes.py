@@ -10,6 +10,11 @@ def test_help_does_not_import_torch():
     assert "predict" in run(sys.executable, "-c", code, "--help")
 
 
+def test_names_that_the_terminal_cannot_show(tmp_path):
+    write_photos(tmp_path / "cars", ["Škoda/0.jpg", "Audi/0.jpg"])
+    assert "koda" in run(sys.executable, "-m", "part_mm", "check", "cars", PYTHONIOENCODING="ascii")
+
+
 @pytest.mark.parametrize(
     ("command", "said"),
     [
