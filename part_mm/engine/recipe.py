@@ -10,7 +10,7 @@ from ..datasets.catalog import Catalog
 from ..errors import PartError
 from . import settings
 
-PRESENTATIONS = {"cpu": 4_000, "cuda": 60_000}  # the images that a run aims to show the model
+PRESENTATIONS = {"cpu": 2_000, "cuda": 60_000}  # the images that a run aims to show the model
 EPOCHS = {"cpu": (3, 20), "cuda": (10, 40)}
 UNEVEN = 10  # the ratio of the largest class to the smallest from which batches are made of groups
 
