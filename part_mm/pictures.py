@@ -28,8 +28,9 @@ def draw_parts(image: np.ndarray, masks: np.ndarray) -> np.ndarray:
     out = np.ascontiguousarray(out, dtype=np.uint8)
     thickness = max(1, round(max(size) / 200))
     for p, (mask, colour) in enumerate(zip(full, colours, strict=True)):
-        # Each outline is inset a little more, so that shared edges all show.
-        inset = cv2.erode(mask, np.ones((3, 3), np.uint8), iterations=p * thickness, borderValue=0) if p else mask
+        # Each outline is inset a little more, so that shared edges all show, but never out of a single cell.
+        depth = min(p * thickness, min(size) // max(masks.shape[1:]) // 3)
+        inset = cv2.erode(mask, np.ones((3, 3), np.uint8), iterations=depth, borderValue=0)
         cv2.drawContours(out, cv2.findContours(inset, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, colour, thickness)
     return out
 
