@@ -170,15 +170,16 @@ def tables(records: list[dict]) -> str:
     for (data, tune), arms in groups.items():
         lines += ["", f"{data}, {'tuning hold-out' if tune else 'final'}:", ""]
         lines += [
-            "| Arm | Top-1 | Each seed | Difference (95% interval) | Core-minutes |",
-            "|---|---|---|---|---|",
+            "| Arm | Top-1 | Each seed | Difference (95% interval) | Log loss | Core-minutes |",
+            "|---|---|---|---|---|---|",
         ]
         parts = []
         for name, runs in arms.items():
             top1, other = [r["top1"] for r in runs], REFERENCE.get(name, "")
             difference = f"{paired_interval(runs, arms[other])} on {other}" if other in arms else ""
             each, cost = ", ".join(f"{t:.1f}" for t in top1), np.mean([r["core_seconds"] for r in runs]) / 60
-            lines.append(f"| {name} | {np.mean(top1):.1f} | {each} | {difference} | {cost:.1f} |")
+            nll = np.mean([r["nll"] for r in runs])
+            lines.append(f"| {name} | {np.mean(top1):.1f} | {each} | {difference} | {nll:.2f} | {cost:.1f} |")
             for kind in ("ours", "random", "centre", "grid") if runs[0].get("parts") else ():
                 scores = (
                     np.mean([r["parts"][f"{kind}_{m}"] for r in runs]) for m in ("inside", "overlap", "nmi", "ari")
@@ -225,6 +226,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as scratch:
                 work_dir = tempfile.mkdtemp(prefix=f"{key['data']}_{arm}_{seed}_", dir=args.keep or scratch)
                 record = {**key, **run(args.data_root, arm, seed, args.tune, args.set, work_dir)}
+            args.results.parent.mkdir(parents=True, exist_ok=True)
             with args.results.open("a") as file:
                 print(json.dumps(record), file=file)
     print(tables(records()))

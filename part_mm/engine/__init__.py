@@ -3,6 +3,7 @@
 from ..compat.autocast import AutocastOptimWrapper
 from ..compat.checkpoint_hook import SafeCheckpointHook
 from ..compat.seeding import ReseedHook
+from ..compat.visualization import NumberedVisualizationHook
 from .guards import GuardHook
 from .margins import MarginHook
 from .model_file import ModelFileHook
@@ -14,6 +15,7 @@ __all__ = [
     "GuardHook",
     "MarginHook",
     "ModelFileHook",
+    "NumberedVisualizationHook",
     "PartPictureHook",
     "PartStatisticsHook",
     "ReseedHook",

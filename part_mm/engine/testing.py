@@ -110,7 +110,7 @@ def _prepare(cfg: Config, options: EvaluateOptions, card: ModelCard | None) -> C
             out_dir=options.show_dir,
             interval=options.interval,
         )
-        cfg.default_hooks.visualization = dict(type="VisualizationHook", enable=True, **shown)
+        cfg.default_hooks.visualization = dict(type="NumberedVisualizationHook", enable=True, **shown)
     settings.fit_loaders(cfg, not options.no_pin_memory)
     settings.apply_overrides(cfg, options.cfg_options)
     if options.part_metrics:

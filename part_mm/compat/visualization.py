@@ -1,0 +1,16 @@
+"""MMPretrain 1.2's `VisualizationHook` names each picture by its file's name, so equal names overwrite each other."""
+
+from typing import Any
+
+from mmpretrain.engine import VisualizationHook
+from mmpretrain.registry import HOOKS
+
+
+@HOOKS.register_module()
+class NumberedVisualizationHook(VisualizationHook):
+    """Ends each picture's name with the image's index."""
+
+    def _draw_samples(self, batch_idx: int, data_batch: Any, data_samples: Any, step: int = 0) -> None:
+        for image, sample in zip(data_batch["inputs"], data_samples, strict=True):
+            if (index := int(sample.sample_idx)) % self.interval == 0:
+                super()._draw_samples(0, {"inputs": [image.flip(0)]}, [sample], index)  # It expects RGB.
