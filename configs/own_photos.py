@@ -1,7 +1,8 @@
 # What `part-mm train --data-root DIR` runs.
 _base_ = ["_base_/recipes/dinov2_s.py", "_base_/datasets/photos_light.py", "_base_/default_runtime.py"]
 
-model = dict(backbone=dict(img_size=224, frozen_stages=8))
+model = dict(backbone=dict(img_size=224, frozen_stages=8), head=dict(bias=True))
+default_hooks = dict(refit=dict(type="RefitHook"))
 
 # The hold-out calibrates the scores, so it is made even where there is a test split.
 train_dataloader = dict(dataset=dict(holdout=0.15))

@@ -83,3 +83,19 @@ def transformer(weights, x, places, num_layers, num_heads, position):
 def smoothed_cross_entropy(logits, targets, smoothing=0.1):
     """For targets (B,K) that sum to one."""
     return -(((1 - smoothing) * targets + smoothing / targets.shape[1]) * logits.log_softmax(1)).sum(1).mean()
+
+
+def lda_logits(x, y, queries, shrinkage):
+    """Minus half the squared Mahalanobis distances, centred, and scaled to the lead of label smoothing."""
+    x, y, queries = x.double().numpy(), y.numpy(), queries.double().numpy()
+    means = [x[y == k].mean(0) for k in range(y.max() + 1)]
+    within = np.mean([np.outer(row - means[k], row - means[k]) for row, k in zip(x, y, strict=True)], 0)
+    identity = np.eye(len(within)) * np.trace(within) / len(within)
+    inverse = np.linalg.inv((1 - shrinkage) * within + shrinkage * identity)
+
+    def centred(points):
+        scores = np.array([[-(point - mean) @ inverse @ (point - mean) / 2 for mean in means] for point in points])
+        return scores - scores.mean(1, keepdims=True)
+
+    own, other = 0.9 + 0.1 / len(means), 0.1 / len(means)
+    return centred(queries) * np.log(own / other) / np.diag(centred(means)).mean()

@@ -8,6 +8,7 @@ from .guards import GuardHook
 from .margins import MarginHook
 from .model_file import ModelFileHook
 from .part_hooks import PartPictureHook, PartStatisticsHook
+from .refit import RefitHook
 from .speed import SpeedHook
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "NumberedVisualizationHook",
     "PartPictureHook",
     "PartStatisticsHook",
+    "RefitHook",
     "ReseedHook",
     "SafeCheckpointHook",
     "SpeedHook",

@@ -1,5 +1,7 @@
 """Leaves `model.pth` at the end of a run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,17 @@ def load_weights(model: Any, checkpoint: dict[str, Any]) -> None:
     model.load_state_dict(weights_of(checkpoint))
     if checkpoint.get("part_finder") and getattr(model.head, "parts", None) is not None:
         model.load_state_dict({**model.state_dict(), **checkpoint["part_finder"]})
+
+
+@contextmanager
+def averaged_weights(runner: Any) -> Iterator[None]:
+    """Swap in the weights of the run's `EMAHook`, if it has one."""
+    averages = [hook for hook in runner.hooks if isinstance(hook, EMAHook)]
+    for hook in averages:
+        hook.before_val_epoch(runner)
+    yield
+    for hook in averages:
+        hook.after_val_epoch(runner)
 
 
 @HOOKS.register_module()
@@ -82,12 +95,8 @@ class ModelFileHook(Hook):
         for hook in runner.hooks:
             if isinstance(hook, MarginHook):
                 card.doubts = hook.doubts(runner.train_dataloader.dataset)
-        averages = [hook for hook in runner.hooks if isinstance(hook, EMAHook)]
-        for hook in averages:
-            hook.before_val_epoch(runner)  # swaps the averaged weights in
-        write_model_file(bare_model(runner), card, Path(runner.work_dir, MODEL_FILE))
-        for hook in averages:
-            hook.after_val_epoch(runner)
+        with averaged_weights(runner):
+            write_model_file(bare_model(runner), card, Path(runner.work_dir, MODEL_FILE))
 
     def _catch_up(self, runner: Any) -> None:
         # A checkpoint is saved before its epoch's validation, so a resumed run has still to do it.

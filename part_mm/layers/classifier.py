@@ -9,7 +9,9 @@ def embedding_norm(channels: int) -> nn.BatchNorm1d:
     return norm
 
 
-def linear_classifier(channels: int, num_classes: int) -> nn.Linear:
-    linear = nn.Linear(channels, num_classes, bias=False)
+def linear_classifier(channels: int, num_classes: int, bias: bool = False) -> nn.Linear:
+    linear = nn.Linear(channels, num_classes, bias=bias)
     nn.init.normal_(linear.weight, std=0.001)
+    if bias:
+        nn.init.zeros_(linear.bias)
     return linear

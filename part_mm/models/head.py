@@ -22,6 +22,7 @@ class PARTHead(ClsHead, StrictModule):
         parts: The config of `PartBranches`, or None for no parts.
         part_weight: Lambda of Eq. 2.
         predict_parts: Also leave the parts on predictions, for `PartQuality`. They change no score.
+        bias: Give the global classifier a bias, which `RefitHook` needs. The paper's has none.
         kwargs: Those of MMPretrain's `ClsHead`, such as `loss`.
     """
 
@@ -34,11 +35,12 @@ class PARTHead(ClsHead, StrictModule):
         parts: dict | None = None,
         part_weight: float = 0.1,
         predict_parts: bool = False,
+        bias: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.num_classes, self.part_weight, self.predict_parts = num_classes, part_weight, predict_parts
-        self.fc = linear_classifier(in_channels, num_classes)
+        self.fc = linear_classifier(in_channels, num_classes, bias)
         self.parts: Any = None
         if parts is not None:
             self.parts = MODELS.build(
@@ -95,7 +97,7 @@ class ConcatPARTHead(PARTHead):
         super().__init__(num_classes, in_channels, **kwargs)
         if self.parts is None:
             raise PartError("ConcatPARTHead needs parts. Without them, use PARTHead.")
-        self.fc = linear_classifier(in_channels * (1 + len(self.parts.branches)), num_classes)
+        self.fc = linear_classifier(in_channels * (1 + len(self.parts.branches)), num_classes, self.fc.bias is not None)
 
     def join(self, embedding: Tensor, part_embeddings: Tensor) -> Tensor:
         return torch.cat([embedding, part_embeddings.flatten(1)], 1)

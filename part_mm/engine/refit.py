@@ -1,0 +1,58 @@
+"""Refits the global classifier in closed form when training ends. A short run leaves it under-trained."""
+
+import copy
+from typing import Any
+
+import torch
+from mmengine.dist import all_reduce
+from mmengine.hooks import Hook
+from mmpretrain.registry import HOOKS
+
+from ..compat.autocast import autocast
+from ..errors import PartError
+from ..layers.discriminant import Moments, discriminant
+from .guards import bare_model
+from .model_file import averaged_weights
+
+
+@HOOKS.register_module()
+class RefitHook(Hook):
+    """Replaces `head.fc` by LDA on the training images' embeddings, seen as at test time.
+
+    It acts after the last epoch, before that epoch's checkpoint and validation.
+    """
+
+    priority = "LOW"  # after SyncBuffersHook, so that every process has the same model
+
+    def __init__(self, shrinkage: float = 0.5) -> None:
+        if not 0 < shrinkage <= 1:
+            raise PartError(f"shrinkage={shrinkage} must be above 0 and at most 1.")
+        self.shrinkage = shrinkage
+
+    def before_train(self, runner: Any) -> None:
+        if bare_model(runner).head.fc.bias is None or not runner.cfg.get("test_dataloader"):
+            raise PartError("RefitHook needs model.head.bias=True, and a test_dataloader for its view of the images.")
+
+    def after_train_epoch(self, runner: Any) -> None:
+        if self.is_last_train_epoch(runner):
+            runner.logger.info("Refitting the classifier, in one more pass over the training images")
+            fc = bare_model(runner).head.fc
+            with torch.no_grad(), averaged_weights(runner):
+                weight, bias = discriminant(self._moments(runner), self.shrinkage)
+                fc.weight.copy_(weight)
+                fc.bias.copy_(bias)
+
+    def _moments(self, runner: Any) -> Moments:
+        loader = copy.deepcopy(runner.cfg.test_dataloader)
+        loader.dataset = {**runner.cfg.train_dataloader.dataset, "pipeline": loader.dataset.pipeline}
+        loader.sampler = dict(type="DefaultSampler", shuffle=False, round_up=False)  # each image on one process only
+        model = bare_model(runner).eval()
+        moments = Moments(*model.head.fc.weight.shape)
+        for batch in runner.build_dataloader(loader):
+            inputs = model.data_preprocessor(batch)["inputs"]
+            with autocast(inputs.device, getattr(runner.optim_wrapper, "dtype", torch.float32)):
+                embeddings = model.head.pre_logits(model.extract_feat(inputs))
+            moments.add(embeddings, torch.cat([sample.gt_label for sample in batch["data_samples"]]))
+        for sums in moments.counts, moments.sums, moments.products:
+            all_reduce(sums)
+        return moments

@@ -1,0 +1,42 @@
+"""Linear discriminant analysis (LDA): the linear classifier that follows from class means and their shared spread."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+class Moments:
+    """Running sums over embeddings, whose size does not grow with the number of images."""
+
+    def __init__(self, num_classes: int, channels: int) -> None:
+        self.counts = torch.zeros(num_classes, dtype=torch.float64)
+        self.sums = torch.zeros(num_classes, channels, dtype=torch.float64)
+        self.products = torch.zeros(channels, channels, dtype=torch.float64)
+
+    def add(self, embeddings: Tensor, labels: Tensor) -> None:  # (B,C), (B,)
+        embeddings, labels = embeddings.cpu().double(), labels.cpu()
+        self.counts += labels.bincount(minlength=len(self.counts))
+        self.sums.index_add_(0, labels, embeddings)
+        self.products += embeddings.T @ embeddings
+
+
+def discriminant(moments: Moments, shrinkage: float) -> tuple[Tensor, Tensor]:
+    """Weight (K,C) and bias (K,), with every class equally likely. A class without images never wins.
+
+    `shrinkage` draws the covariance towards a multiple of the identity, since few images cannot settle it.
+    """
+    seen, total = moments.counts > 0, moments.counts.sum()
+    means = moments.sums / moments.counts.clamp(min=1)[:, None]
+    within = (moments.products - means.T @ moments.sums) / total  # (C,C)
+    variance = within.diagonal().mean().clamp(min=1e-6)  # one image a class has no spread
+    covariance = (1 - shrinkage) * within + shrinkage * variance * torch.eye(len(within))
+    centre = means[seen].mean(0)
+    offsets = (means - centre) * seen[:, None]
+    weight = torch.linalg.solve(covariance, offsets.T).T
+    distances = (weight * offsets).sum(1)  # squared, from the centre
+    bias = torch.where(seen, -weight @ centre - distances / 2, -100 * distances.max())
+    # LDA is far too sure. A class's mean leads the average class by the mean distance: make that lead the one that
+    # label smoothing of 0.1 asks for, which the hold-out's temperature then refines.
+    scale = math.log(9 * len(means) + 1) / distances[seen].mean().clamp(min=1e-6)
+    return scale * weight, scale * bias
