@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import jinja2
 import numpy as np
+import torch
 from tqdm import tqdm
 
 from ..datasets.catalog import Catalog, Photo
@@ -17,6 +18,7 @@ from ..datasets.layouts import read_catalog
 from ..engine.card import ModelCard
 from ..errors import PartError, some_of
 from ..evaluation import charts, findings
+from ..evaluation.cross_check import unseen_margins
 from ..files import replacing
 from .load import as_model
 from .prediction import iter_logits
@@ -40,27 +42,26 @@ def report(
         return image[: max(1, len(image) - banner)]
 
     entries = [(split, photo) for split, photos in catalog.splits.items() for photo in photos]
-    images, unreadable = [], []
+    images, unreadable, temperature = [], [], card.temperature or 1.0
     # Mean logits by class; from images that the model never saw, where a class has any.
     sums, counts = np.zeros((2, len(card.classes), len(card.classes))), np.zeros((2, len(card.classes), 1))
-    for (split, photo), logits in tqdm(iter_logits(model, entries, read), "Scoring", len(entries), disable=None):
-        if isinstance(logits, UnreadableImage):
-            unreadable.append({"path": photo.path, "problem": logits.reason})
-            continue
-        images.append(findings.score_image(photo.path, split, photo.label, logits.numpy(), card.temperature or 1.0))
-        sums[int(split != "train"), photo.label] += logits.numpy()
-        counts[int(split != "train"), photo.label] += 1
+    embeddings: list[torch.Tensor] = []  # the classifier's input, in the order of `images`
+    with model.head.fc.register_forward_hook(lambda _, inputs, __: embeddings.append(inputs[0].cpu())):
+        scoring = tqdm(iter_logits(model, entries, read), "Scoring", len(entries), disable=None)
+        for (split, photo), logits in scoring:
+            if isinstance(logits, UnreadableImage):
+                unreadable.append({"path": photo.path, "problem": logits.reason})
+                continue
+            images.append(findings.score_image(photo.path, split, photo.label, logits.numpy(), temperature))
+            sums[int(split != "train"), photo.label] += logits.numpy()
+            counts[int(split != "train"), photo.label] += 1
     means = sums / np.maximum(counts, 1)
     mean_logits = np.where(counts[1] > 0, means[1], means[0])
     scored = [image for image in images if image.split == scored_split]
     if not scored:
         raise PartError(f"None of the {scored_split} images in {catalog.root} can be read. `part-mm check` tells why.")
 
-    early = {(path, label): (rival, margin) for path, label, rival, margin in card.doubts}
-    for i, image in enumerate(images):
-        rival, margin = early.get((image.path, image.label), (image.rival, image.margin))
-        if image.split == "train" and margin < image.margin:
-            images[i] = image._replace(rival=rival, margin=margin)
+    images = _before_memorising(images, torch.cat(embeddings), card)
     figures = {
         "format_version": REPORT_FORMAT,
         "data": catalog.root.name,
@@ -80,6 +81,22 @@ def report(
         with replacing(Path(out, name)) as partial:
             partial.write_text(text, encoding="utf-8", errors="replace")
     return figures
+
+
+def _before_memorising(
+    images: list[findings.Scored], embeddings: torch.Tensor, card: ModelCard
+) -> list[findings.Scored]:
+    """Each training image with its lowest margin: now, early in training, or under a classifier that never saw it."""
+    early = {(path, label): (rival, margin) for path, label, rival, margin in card.doubts}
+    unseen = unseen_margins(embeddings, torch.tensor([image.label for image in images]), len(card.classes))
+    judged = []
+    for image, verdict in zip(images, unseen, strict=True):
+        verdicts = [(image.rival, image.margin)]
+        if image.split == "train":
+            verdicts += [verdict, early.get((image.path, image.label), verdict)]
+        rival, margin = min(verdicts, key=lambda pair: pair[1])
+        judged.append(image._replace(rival=rival, margin=margin))
+    return judged
 
 
 def _as_trained(catalog: Catalog, card: ModelCard) -> Catalog:
