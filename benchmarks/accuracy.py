@@ -46,12 +46,14 @@ ARMS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "frozen-dinov2": (dict(config="own_photos", holdout=0.0), _NO_PARTS),
     "dinov2-baseline": (dict(config="own_photos"), {"model.neck.num_layers": 0, **_NO_PARTS}),
     "default": (dict(config="own_photos"), {}),
+    "large": (dict(config="own_photos_large"), {}),
 }
 REFERENCE = {
     "transformer": "baseline",
     "part": "baseline",
     "improved": "baseline",
     "default": "frozen-dinov2",
+    "large": "default",
 }
 
 
