@@ -23,8 +23,10 @@ def default_recipe(pretrained: str | None) -> Config:
         checkpoint = read_checkpoint(pretrained)
     except PartError as error:
         raise PartError(f"{error} Pass other weights to --pretrained.") from error
-    names = {key.removeprefix("backbone.") for key in weights_of(checkpoint)}
-    cfg = settings.load_config("own_photos_r50" if "conv1.weight" in names else "own_photos")
+    shapes = {key.removeprefix("backbone."): value.shape for key, value in weights_of(checkpoint).items()}
+    large = shapes.get("embeddings.cls_token") == (1, 1, 768)  # DINOv2-B
+    name = "own_photos_r50" if "conv1.weight" in shapes else "own_photos_large" if large else "own_photos"
+    cfg = settings.load_config(name)
     if "format_version" in checkpoint:
         earlier = checkpoint["config"]
         cfg.model.backbone, cfg.model.neck, head = (inert(earlier["model"][k]) for k in ("backbone", "neck", "head"))
@@ -34,9 +36,9 @@ def default_recipe(pretrained: str | None) -> Config:
         if checkpoint["preprocessing"]:
             cfg.fit_to_data.cpu_size = cfg.fit_to_data.gpu_size = checkpoint["preprocessing"]["crop"]
         cfg.fit_to_data.pop("gpu_frozen_stages", None)
-    elif "conv1.weight" in names:
+    elif "conv1.weight" in shapes:
         depths = {"layer3.22.conv1.weight": 101, "layer1.0.conv3.weight": 50}
-        cfg.model.backbone.depth = next((depth for key, depth in depths.items() if key in names), 18)
+        cfg.model.backbone.depth = next((depth for key, depth in depths.items() if key in shapes), 18)
     return cfg
 
 

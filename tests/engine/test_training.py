@@ -123,6 +123,12 @@ def test_own_photographs_from_an_earlier_model_with_other_classes(trained, cli, 
     assert json.loads((tmp_path / "work_dirs/shop/split.json").read_text())["holdout"] == model.card.split.holdout
 
 
+@pytest.mark.parametrize("width", [384, 768])
+def test_own_photographs_take_their_recipe_from_dinov2s_width(birds, tmp_path, width):
+    torch.save({"embeddings.cls_token": torch.zeros(1, 1, width)}, tmp_path / "dinov2.pth")
+    assert prepare(TrainOptions(data_root=str(birds), pretrained="dinov2.pth")).model.neck.in_channels == width
+
+
 def test_uneven_classes_are_sampled_in_pairs(tmp_path):
     write_photos(tmp_path / "d", ["rare/0.jpg", *(f"common/{i}.jpg" for i in range(40))])
     cfg = prepare(TrainOptions(data_root="d"))
