@@ -43,17 +43,18 @@ ARMS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         },
     ),
     "improved": (_SHORT, {}),
-    "frozen-dinov2": (dict(config="own_photos", holdout=0.0), _NO_PARTS),
-    "dinov2-baseline": (dict(config="own_photos"), {"model.neck.num_layers": 0, **_NO_PARTS}),
+    "frozen-s": (dict(config="own_photos_small", holdout=0.0), _NO_PARTS),
+    "small-baseline": (dict(config="own_photos_small"), {"model.neck.num_layers": 0, **_NO_PARTS}),
+    "small": (dict(config="own_photos_small"), {}),
+    "frozen-b": (dict(config="own_photos", holdout=0.0), _NO_PARTS),
     "default": (dict(config="own_photos"), {}),
-    "large": (dict(config="own_photos_large"), {}),
 }
 REFERENCE = {
-    "transformer": "baseline",
-    "part": "baseline",
-    "improved": "baseline",
-    "default": "frozen-dinov2",
-    "large": "default",
+    "transformer": ["baseline"],
+    "part": ["baseline"],
+    "improved": ["baseline"],
+    "small": ["frozen-s"],
+    "default": ["frozen-s", "small", "frozen-b"],
 }
 
 
@@ -177,8 +178,8 @@ def tables(records: list[dict]) -> str:
         ]
         parts = []
         for name, runs in arms.items():
-            top1, other = [r["top1"] for r in runs], REFERENCE.get(name, "")
-            difference = f"{paired_interval(runs, arms[other])} on {other}" if other in arms else ""
+            top1, others = [r["top1"] for r in runs], [other for other in REFERENCE.get(name, []) if other in arms]
+            difference = "; ".join(f"{paired_interval(runs, arms[other])} on {other}" for other in others)
             each, cost = ", ".join(f"{t:.1f}" for t in top1), np.mean([r["core_seconds"] for r in runs]) / 60
             nll = np.mean([r["nll"] for r in runs])
             lines.append(f"| {name} | {np.mean(top1):.1f} | {each} | {difference} | {nll:.2f} | {cost:.1f} |")

@@ -1,12 +1,9 @@
-# What `part-mm train --data-root DIR` runs.
-_base_ = ["_base_/recipes/dinov2_s.py", "_base_/datasets/photos_light.py", "_base_/default_runtime.py"]
+# What `part-mm train --data-root DIR` runs: DINOv2-B.
+_base_ = "own_photos_small.py"
 
-model = dict(backbone=dict(img_size=224, frozen_stages=8), head=dict(bias=True))
-default_hooks = dict(refit=dict(type="RefitHook"))
-
-# The hold-out calibrates the scores, so it is made even where there is a test split.
-train_dataloader = dict(dataset=dict(holdout=0.15))
-val_dataloader = train_dataloader
-
-# part_mm's scripts choose size, batch, sampler and epochs. Set this to None to choose them yourself.
-fit_to_data = dict(cpu_size=224, gpu_size=448, gpu_frozen_stages=4)
+model = dict(
+    init_cfg=dict(checkpoint="hf://facebook/dinov2-base"),
+    backbone=dict(arch="base"),
+    neck=dict(in_channels=768, channels=768),
+    head=dict(in_channels=768),
+)

@@ -24,8 +24,8 @@ def default_recipe(pretrained: str | None) -> Config:
     except PartError as error:
         raise PartError(f"{error} Pass other weights to --pretrained.") from error
     shapes = {key.removeprefix("backbone."): value.shape for key, value in weights_of(checkpoint).items()}
-    large = shapes.get("embeddings.cls_token") == (1, 1, 768)  # DINOv2-B
-    name = "own_photos_r50" if "conv1.weight" in shapes else "own_photos_large" if large else "own_photos"
+    small = shapes.get("embeddings.cls_token") == (1, 1, 384)  # DINOv2-S
+    name = "own_photos_r50" if "conv1.weight" in shapes else "own_photos_small" if small else "own_photos"
     cfg = settings.load_config(name)
     if "format_version" in checkpoint:
         earlier = checkpoint["config"]

@@ -125,7 +125,7 @@ def test_dinov2s_weights_give_the_features_of_the_same_weights_in_timm(tmp_path)
         roles = zip(("query", "key", "value"), value.chunk(3), strict=True) if "qkv" in key else [("", value)]
         state |= {key.replace("attn.qkv", f"attention.attention.{role}"): piece for role, piece in roles}
     torch.save(state, tmp_path / "dinov2.pth")
-    cfg = load_config("own_photos").model
+    cfg = load_config("own_photos_small").model
     cfg.backbone.update(
         img_size=28, frozen_stages=-1, arch=dict(embed_dims=384, num_layers=2, num_heads=6, feedforward_channels=1536)
     )
