@@ -1,4 +1,4 @@
-# Own photographs on DINOv2-S: a quarter of the work of own_photos.py, in training and in prediction.
+# Own photographs on DINOv2-S: smaller and faster than own_photos.py.
 _base_ = ["_base_/recipes/dinov2_s.py", "_base_/datasets/photos_light.py", "_base_/default_runtime.py"]
 
 model = dict(backbone=dict(img_size=224, frozen_stages=8), head=dict(bias=True))
