@@ -15,10 +15,14 @@ from part_mm.datasets.demo import write_demo_set
 from tests.helpers import quick_train, write_tinted
 from tests.tiny_families import tiny_families
 
+gc.set_threshold(50_000)  # Imports and tracing make objects by the million.
 
-@pytest.fixture(autouse=True, scope="session")
+
+@pytest.fixture(autouse=True)
 def _cheap_collections():
-    gc.freeze()  # mmengine collects garbage for each data set, which is slow with torch's objects in the way.
+    """mmengine collects garbage for each data set, which is slow with every library's objects in the way."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -212,7 +212,9 @@ def test_load_from_a_model_file(birds, trained, tmp_path):
 
 
 @pytest.mark.parametrize("route", ["config", "method"])
-def test_resuming_under_a_plain_runner(route, birds, tmp_path):
+def test_resuming_under_a_plain_runner(route, birds, tmp_path, monkeypatch):
+    # Laying out the config for the log takes yapf longer than the run.
+    monkeypatch.setattr("mmengine.config.config.FormatCode", lambda text, **style: (text, False))
     unbroken = quick_train(birds, tmp_path / "run", cfg_options={"default_hooks.checkpoint.max_keep_ckpts": 2})
     cfg = Config.fromfile("run/demo.py", format_python_code=False)
     cfg.update(
