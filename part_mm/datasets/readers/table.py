@@ -150,13 +150,12 @@ def _name_the_numbers(survey: Survey, files: list[LabelFile], spare: list[str], 
         by_place = {int(key): name for file in numbered for key, name in (file.columns.by_place or {}).items()}
         found = (by_place, "the folders' or files' names") if by_place.keys() >= ids else None
     for entry in (entry for file in numbered for entry in file.entries if entry.label):
-        entry.label = (
-            unicodedata.normalize("NFC", found[0][number(entry.label) or 0])
-            if found
-            else (re.fullmatch(r"([0-9]+)([.,]0+)?", str(entry.label)) or ["", str(number(entry.label))])[
-                1
-            ]  # 007 stays
-        )
+        if found:
+            entry.label = unicodedata.normalize("NFC", found[0][number(entry.label) or 0])
+        elif digits := re.fullmatch(r"([0-9]+)([.,]0+)?", str(entry.label)):
+            entry.label = digits[1]  # 7.0 is 7, and 007 keeps its zeros.
+        else:
+            entry.label = str(number(entry.label))
     return [f"The classes are named by {found[1]}."] if found else []
 
 
