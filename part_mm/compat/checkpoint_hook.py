@@ -1,8 +1,8 @@
 """Checkpoints that survive a kill, a full disk and a move of the work directory.
 
 mmengine 0.10.7 deletes the old checkpoint before writing the new one, writes in place, records the last
-one by absolute path, and resumes the old schedule even when the number of epochs has changed. With no checkpoint
-to resume, it starts afresh over a finished run.
+one by absolute path, and resumes the old schedule even when the config has another. With no checkpoint to resume, it
+starts afresh over a finished run.
 """
 
 import os
@@ -88,7 +88,7 @@ class SafeCheckpointHook(CheckpointHook):
         if not all(torch.isfinite(tensor).all() for tensor in checkpoint["state_dict"].values()):
             raise PartError("The weights are no longer finite, so they were not saved. Lower the learning rate.")
         checkpoint["message_hub"]["log_scalars"] = {}
-        checkpoint["meta"]["max_epochs"] = runner.max_epochs
+        checkpoint["meta"].update(_schedule(runner))
         checkpoint["meta"]["global_batch"] = (runner.train_dataloader.batch_size or 0) * runner.world_size
         checkpoint.update(with_builtin_types(checkpoint))
 
@@ -114,10 +114,9 @@ class SafeCheckpointHook(CheckpointHook):
                 f"The checkpoint took {meta['iter']} steps in {meta['epoch']} epochs, but an epoch now has {steps}. "
                 "Resume with the same data and global batch."
             )
-        if meta.get("max_epochs", runner.max_epochs) != runner.max_epochs and isinstance(runner.param_schedulers, list):
-            runner.logger.info(
-                f"The run had {meta['max_epochs']} epochs; going on by the schedule for {runner.max_epochs}"
-            )
+        changed = any(meta.get(key, now) != now for key, now in _schedule(runner).items())
+        if changed and isinstance(runner.param_schedulers, list):
+            runner.logger.info(f"The schedule has changed; going on by the new one, of {runner.max_epochs} epochs")
             _follow_new_schedule(runner, checkpoint)
 
     def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict[str, Any]) -> None:
@@ -140,6 +139,11 @@ class SafeCheckpointHook(CheckpointHook):
         while getattr(self.file_backend, "to_remove", None):
             if (path := self.file_backend.to_remove.pop()) not in kept:
                 Path(path).unlink(missing_ok=True)
+
+
+def _schedule(runner: Any) -> dict[str, Any]:
+    """As text, because a config may name its schedulers by their classes."""
+    return dict(max_epochs=runner.max_epochs, schedule=repr(with_builtin_types(runner.cfg.get("param_scheduler"))))
 
 
 def _follow_new_schedule(runner: Any, checkpoint: dict[str, Any]) -> None:

@@ -67,6 +67,16 @@ def test_a_finished_run_can_be_lengthened(birds, tmp_path):
     assert_same_weights(unbroken.checkpoint, longer.checkpoint)
 
 
+def test_resuming_follows_a_changed_schedule(birds, tmp_path):
+    early, late = (options(param_scheduler=[dict(type="MultiStepLR", milestones=[at], gamma=0.5)]) for at in (2, 9))
+    unbroken = quick_train(birds, tmp_path / "a", epochs=3, cfg_options=early)
+    FAULTS["step", 4] = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        quick_train(birds, tmp_path / "b", epochs=3, cfg_options=late)
+    resumed = quick_train(birds, tmp_path / "b", epochs=3, resume="auto", cfg_options=early)
+    assert_same_weights(unbroken.checkpoint, resumed.checkpoint)
+
+
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
 
