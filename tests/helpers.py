@@ -71,10 +71,12 @@ def environment(**variables):
     return {**os.environ, "PYTHON": sys.executable, "PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1", **variables}
 
 
-def run(*command, cwd=None, **variables):
+def run(*command, cwd=None, without_warnings=False, **variables):
     words = list(map(str, command))
     done = subprocess.run(words, cwd=cwd, env=environment(**variables), capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    if without_warnings:
+        assert not [line for line in (done.stdout + done.stderr).splitlines() if "warning" in line.lower()]
     return done.stdout
 
 

@@ -4,6 +4,7 @@ mmengine 0.10's launchers call CUDA whatever the backend, and NCCL ends a job wh
 """
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from functools import cache
@@ -23,6 +24,9 @@ def start_processes(launcher: str, dist_cfg: Mapping[str, Any], device: torch.de
         return
     if launcher == "pytorch" and "RANK" not in os.environ:
         raise PartError("--launcher pytorch needs torchrun. Use tools/dist_train.sh or tools/dist_test.sh.")
+    # Every healthy launch would print these, from each process. Both come of what mmengine itself does.
+    warnings.filterwarnings("ignore", "Setting (OMP|MKL)_NUM_THREADS", UserWarning)
+    warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated", FutureWarning)
     if device.type == "cuda":
         if device.index is not None:
             raise PartError("Each process takes a GPU of its own. Choose them with CUDA_VISIBLE_DEVICES, not --device.")

@@ -87,11 +87,13 @@ def test_batch_norm_over_two_processes_equals_one_batch(variables, tmp_path):
 
 
 def test_two_processes_agree_with_each_other_and_with_one(birds, flags, variables, cli):
-    printed = run("bash", ROOT / "tools/dist_train.sh", "spied.py", 2, *flags, **variables)
+    printed = run("bash", ROOT / "tools/dist_train.sh", "spied.py", 2, *flags, without_warnings=True, **variables)
     assert "Global batch 16 (2 x 8)" in printed
     assert_ranks_agree()
     scored = "demo", "work_dirs/spied/model.pth"
-    on_two = run("bash", ROOT / "tools/dist_test.sh", *scored, 2, "--data-root", birds, **variables)
+    on_two = run(
+        "bash", ROOT / "tools/dist_test.sh", *scored, 2, "--data-root", birds, without_warnings=True, **variables
+    )
     on_one = cli("test", *scored, "--data-root", birds)
     assert printed.splitlines()[-1] == on_two.splitlines()[-1] == on_one.splitlines()[-1]
 
