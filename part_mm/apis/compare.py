@@ -17,6 +17,17 @@ from .load import as_model
 MAX_PHOTOGRAPHS = 24
 
 
+def _titles(*models: str | Path | Any) -> list[str]:
+    """Each model's nearest folder that the other does not share: runs of one table all end in `seed0/model.pth`."""
+    if all(isinstance(model, str | Path) for model in models):
+        first, second = (Path(model).absolute() for model in models)
+        folders = zip(first.parent.parts[::-1], second.parent.parts[::-1], strict=False)
+        for pair in *folders, (first.stem, second.stem):
+            if pair[0] != pair[1]:
+                return list(pair)
+    return ["first", "second"]
+
+
 def compare(
     first: str | Path | Any,
     second: str | Path | Any,
@@ -33,7 +44,7 @@ def compare(
     photographs = [decode(source) for source in islice(each_source(images), MAX_PHOTOGRAPHS + 1)]
     if not 0 < len(photographs) <= MAX_PHOTOGRAPHS:
         raise PartError(f"One figure takes 1 to {MAX_PHOTOGRAPHS} photographs.")
-    names = names or [Path(m).absolute().parent.name if isinstance(m, str | Path) else "" for m in (first, second)]
+    names = names or _titles(first, second)
     models = [as_model(model, device) for model in (first, second)]
     rows = []
     for image in photographs:

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("second", metavar="MODEL", help="another")
     add("inputs", nargs="+", metavar="INPUT", help="up to 24 photographs: files or folders")
     add("--out", required=True, metavar="FILE", help="a .png or .pdf file")
-    add("--names", nargs=2, metavar="NAME", help="the columns' titles (default: the models' folders)")
+    add("--names", nargs=2, metavar="NAME", help="the columns' titles (default: where the models' paths differ)")
     add_device_arguments(parser)
 
 
