@@ -3,6 +3,7 @@
 Tokens are (...,C), laid out as their `Cells` say.
 """
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -36,18 +37,46 @@ class RelationAttention(nn.Module):
         return self.proj(cells.unpad(out.transpose(1, 2).flatten(2)))
 
 
+class ResidualScale(nn.Module):
+    """Multiplies a residual branch by a constant, or by a learned factor for each channel (LayerScale)."""
+
+    def __init__(self, channels: int, scale: float, learned: bool) -> None:
+        super().__init__()
+        self.scale = scale
+        self.weight = nn.Parameter(torch.full((channels,), float(scale))) if learned else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.weight is not None:
+            return x * self.weight
+        if self.scale == 1:
+            return x
+        return x * self.scale
+
+
 class RelationLayer(nn.Module):
-    def __init__(self, channels: int, num_heads: int, ffn_channels: int, relative: bool) -> None:
+    def __init__(
+        self,
+        channels: int,
+        num_heads: int,
+        ffn_channels: int,
+        relative: bool,
+        residual_scale: float = 1.0,
+        learn_scale: bool = False,
+    ) -> None:
         super().__init__()
         self.norm1 = nn.LayerNorm(channels)
         self.attention = RelationAttention(channels, num_heads, relative)
         self.norm2 = nn.LayerNorm(channels)
         self.fc1 = nn.Linear(channels, ffn_channels)
         self.fc2 = nn.Linear(ffn_channels, channels)
+        self.scale1 = ResidualScale(channels, residual_scale, learn_scale)
+        self.scale2 = ResidualScale(channels, residual_scale, learn_scale)
 
     def forward(self, x: Tensor, cells: Cells, position: Tensor | None, rate: float) -> Tensor:
-        x = x + dropout(self.attention(self.norm1(x), cells, position, rate), rate)
-        return x + dropout(self.fc2(dropout(F.gelu(self.fc1(self.norm2(x))), rate)), rate)
+        attended = self.attention(self.norm1(x), cells, position, rate)
+        x = x + self.scale1(dropout(attended, rate))
+        hidden = dropout(F.gelu(self.fc1(self.norm2(x))), rate)
+        return x + self.scale2(dropout(self.fc2(hidden), rate))
 
 
 class RelationTransformer(nn.Module):
@@ -56,6 +85,9 @@ class RelationTransformer(nn.Module):
     Args:
         position: One of `POSITIONS`.
         zero_init: Start each residual branch at zero, so that training begins from the backbone's features.
+        residual_scale: Multiplies each residual branch. At 1, the random branches drown a ResNet's features.
+        learn_scale: Learn that factor for each channel, starting from `residual_scale`.
+        final_norm: End with a LayerNorm. It gives a quiet background cell the weight of one on the object.
     """
 
     def __init__(
@@ -67,6 +99,9 @@ class RelationTransformer(nn.Module):
         position: str = "relative",
         dropout: float = 0.1,
         zero_init: bool = False,
+        residual_scale: float = 1.0,
+        learn_scale: bool = False,
+        final_norm: bool = True,
     ) -> None:
         super().__init__()
         if position not in POSITIONS:
@@ -75,8 +110,14 @@ class RelationTransformer(nn.Module):
             raise PartError(f"channels={channels} must be a multiple of 4 and of num_heads={num_heads}.")
         if not 0 <= dropout < 1:
             raise PartError(f"dropout={dropout} must be at least 0 and below 1.")
+        if not 0 < residual_scale <= 1:
+            raise PartError(f"residual_scale={residual_scale} must be above 0 and at most 1.")
         self.dropout = dropout
-        layers = [RelationLayer(channels, num_heads, ffn_channels, position == "relative") for _ in range(num_layers)]
+        relative = position == "relative"
+        layers = [
+            RelationLayer(channels, num_heads, ffn_channels, relative, residual_scale, learn_scale)
+            for _ in range(num_layers)
+        ]
         for layer in layers:
             for linear in layer.attention.qkv, layer.attention.proj, layer.fc1, layer.fc2:
                 nn.init.xavier_uniform_(linear.weight)
@@ -86,14 +127,14 @@ class RelationTransformer(nn.Module):
                 nn.init.zeros_(layer.fc2.weight)
         self.layers = nn.ModuleList(layers)
         if layers:
-            self.norm = nn.LayerNorm(channels)
+            self.norm = nn.LayerNorm(channels) if final_norm else nn.Identity()
         absolute = {"sine": SinePosition, "learned": LearnedPosition}.get(position)
         self.position = absolute(channels) if absolute and layers else None
 
     def forward(self, x: Tensor, cells: Cells) -> Tensor:
         if not self.layers:
             return x
-        x = x.to(self.norm.weight.dtype)  # Under autocast, the residual stream stays in float32.
+        x = x.to(next(self.parameters()).dtype)  # Under autocast, the residual stream stays in float32.
         position = None if self.position is None else self.position(cells).to(x.dtype)
         for layer in self.layers:
             x = layer(x, cells, position, self.dropout if self.training else 0.0)

@@ -38,12 +38,24 @@ class RelationNeck(StrictModule):
         zero_init: bool = False,
         prefix_tokens: int = 0,
         init_cfg: dict | None = None,
+        residual_scale: float = 1.0,
+        learn_scale: bool = False,
+        final_norm: bool = True,
     ) -> None:
         super().__init__(init_cfg)
         self.in_channels, self.prefix_tokens = in_channels, prefix_tokens
         self.project = nn.Linear(in_channels, channels) if in_channels != channels else nn.Identity()
         self.transformer = RelationTransformer(
-            channels, num_layers, num_heads, ffn_channels, position, dropout, zero_init
+            channels,
+            num_layers,
+            num_heads,
+            ffn_channels,
+            position,
+            dropout,
+            zero_init,
+            residual_scale=residual_scale,
+            learn_scale=learn_scale,
+            final_norm=final_norm,
         )
         # The pooled cells start as a small correction, so training begins from what the class token knows.
         self.gate = nn.Parameter(torch.full((channels,), 0.1)) if prefix_tokens else None
