@@ -13,6 +13,7 @@ from mmpretrain.registry import TRANSFORMS
 
 from .images import frame_for, read_image, resize
 
+PADDING = 10  # the paper's, in pixels at 448 px
 _GREY = np.array([0.114, 0.587, 0.299])  # BGR
 _MEAN_COLOUR = (104, 116, 124)  # BGR; zero once normalised
 
@@ -84,7 +85,7 @@ class WarpAugment(BaseTransform):
         self,
         size: int = 448,
         crop_ratio: float = 0.875,
-        padding: int = 10,
+        padding: int = PADDING,
         flip_prob: float = 0.5,
         rotation: float = 12,
         distort_prob: float = 0.5,

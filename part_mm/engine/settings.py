@@ -10,6 +10,7 @@ from mmengine.config import Config, ConfigDict
 
 from ..compat.configs import read_config
 from ..datasets.sampler import check_batch
+from ..datasets.transforms import PADDING
 from ..datasets.wrapping import innermost, members
 from ..errors import PartError, some_of
 from ..files import CONFIG_DIR, find_config
@@ -23,6 +24,7 @@ _SIZED_BY = {
     **dict.fromkeys(("CenterCrop", "RandomCrop", "EfficientNetCenterCrop"), "crop_size"),
     **{f"torchvision/{name}": "size" for name in ("Resize", "CenterCrop", "RandomCrop", "RandomResizedCrop")},
 }
+_DEFAULT_PADDING = {"WarpAugment": PADDING, "RandomCrop": None, "torchvision/RandomCrop": None}
 
 
 def load_config(name: str | Path) -> Config:
@@ -116,8 +118,21 @@ def set_size(cfg: Config, size: int) -> None:
         for step, key, value in _sizing_steps(dataset):
             sides = [side if side is None or side < 0 else round(side * size / before) for side in listed(value)]
             step[key] = tuple(sides) if isinstance(value, list | tuple) else sides[0]
+        for step in dataset.pipeline:
+            _scale_padding(step, size / before)
     if "img_size" in cfg.model.backbone:
         cfg.model.backbone.img_size = size
+
+
+def _scale_padding(step: ConfigDict, factor: float) -> None:
+    """The padding round a random crop is in pixels: one number, or one for each side."""
+    if step.type not in _DEFAULT_PADDING:
+        return
+    padding = step.get("padding", _DEFAULT_PADDING[step.type])
+    if isinstance(padding, list | tuple):
+        step.padding = tuple(round(side * factor) for side in padding)
+    elif padding:
+        step.padding = round(padding * factor)
 
 
 def add_part_metrics(cfg: Config) -> None:
