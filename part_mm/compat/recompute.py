@@ -13,8 +13,8 @@ from torch.utils.checkpoint import checkpoint
 
 
 @contextmanager
-def _keeping_buffers(block: nn.Module) -> Iterator[None]:
-    # The second pass updates copies, which are thrown away.
+def keeping_buffers(block: nn.Module) -> Iterator[None]:
+    """A pass in here updates copies of BatchNorm's running statistics, which are thrown away."""
     kept = [(layer, dict(layer.named_buffers(recurse=False))) for layer in block.modules()]
     for layer, buffers in kept:
         for name, buffer in buffers.items():
@@ -34,7 +34,7 @@ def recomputed(block: nn.Module, x: Tensor) -> Tensor:
 
 def _checkpointed(block: nn.Module, forward: Any, *inputs: Any, **options: Any) -> Any:
     if not torch.compiler.is_compiling():  # It takes no such context, and updates the buffers once by itself.
-        options["context_fn"] = lambda: (nullcontext(), _keeping_buffers(block))
+        options["context_fn"] = lambda: (nullcontext(), keeping_buffers(block))
     return checkpoint(forward, *inputs, use_reentrant=False, **options)
 
 

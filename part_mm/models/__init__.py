@@ -9,6 +9,7 @@ from .neck import RelationNeck
 from .pretrained import PARTPretrained
 from .prototype_discovery import PrototypeDiscovery
 from .ridge_head import BlendNeck, RidgeHead
+from .views import PartViewClassifier
 
 __all__ = [
     "BlendNeck",
@@ -20,6 +21,7 @@ __all__ = [
     "PARTResNet",
     "PartBranches",
     "PartDiscovery",
+    "PartViewClassifier",
     "PrototypeDiscovery",
     "RelationNeck",
     "ReleasedDiscovery",

@@ -73,6 +73,10 @@ class PARTHead(ClsHead, StrictModule):
         losses = self._score(global_logits, data_samples, **kwargs)
         return {"loss_global": losses.pop("loss"), **part_losses, **losses}
 
+    def global_loss(self, feats: tuple[Tensor, ...], data_samples: list[DataSample]) -> Tensor:
+        """The global classifier's loss alone, for another view of the same images."""
+        return self._score(self(feats), data_samples)["loss"]
+
     def predict(self, feats: tuple[Tensor, ...], data_samples: Any = None) -> list[DataSample]:
         samples = self._get_predictions(self(feats).float(), data_samples)
         if self.predict_parts and self.parts is not None:
