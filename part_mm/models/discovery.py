@@ -66,11 +66,11 @@ class ReleasedDiscovery(PartDiscovery):
 
     @torch.no_grad()
     def forward(self, features: Tensor, labels: Tensor | None = None) -> Parts:
-        maps = scale_maps(top_channels(features, channel_scores(features), self.num_parts))
+        maps = top_channels(features, channel_scores(features), self.num_parts)  # as they are, not scaled
         maps[:, :, :2] = maps[:, :, :, :2] = 0
         # Capped at each map's peak: a part with no cell would have nothing to attend to.
         masks = maps >= torch.minimum(maps.mean((0, 2, 3), keepdim=True), maps.amax((2, 3), keepdim=True))
-        return Parts(masks, mask_boxes(masks), maps, masks.new_zeros(len(masks)))
+        return Parts(masks, mask_boxes(masks), scale_maps(maps), masks.new_zeros(len(masks)))
 
 
 @MODELS.register_module()

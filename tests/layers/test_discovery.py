@@ -56,12 +56,12 @@ def test_never_reads_a_value_back_from_the_device(kind):
     assert discovery(torch.empty(2, 64, 7, 9, device="meta")).masks.shape == (2, 4, 7, 9)
 
 
-def test_released_masks_skip_two_rows_and_columns_and_cut_at_the_batch_mean():
-    features = torch.rand(3, 64, 8, 8)
+def test_released_masks_skip_two_rows_and_columns_and_cut_unscaled_maps_at_the_batch_mean():
+    loudness = torch.tensor([1.0, 2.0, 3.0]).view(3, 1, 1, 1)  # which scaling would take away
+    features = loudness * torch.rand(3, 64, 8, 8)
     masks = ReleasedDiscovery(64, 5)(features).masks
     for p in range(4):
         maps = torch.stack([image[image.mean((1, 2)).argsort(descending=True)[p]] for image in features])
-        maps = torch.stack([(m - m.min()) / (m.max() - m.min()) for m in maps])
         maps[:, :2] = maps[:, :, :2] = 0
         assert torch.equal(masks[:, p], maps >= maps.mean())
 
