@@ -1,9 +1,12 @@
 # As the authors' code trains it, and for their converted weights: PART on ResNet-101, Stanford Cars.
 _base_ = [
     "../_base_/models/released_r101.py",
-    "../_base_/datasets/cars.py",
-    "../_base_/schedules/sgd_250e.py",
+    "../_base_/datasets/released.py",
+    "../_base_/schedules/released_250e.py",
     "../_base_/default_runtime.py",
 ]
 
 model = dict(head=dict(num_classes=196))
+train_dataloader = dict(dataset=dict(benchmark="cars", data_root="data/stanford_cars"))
+val_dataloader = train_dataloader
+test_dataloader = train_dataloader

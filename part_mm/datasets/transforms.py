@@ -11,11 +11,13 @@ from mmcv.transforms import BaseTransform
 from mmpretrain.datasets import PackInputs
 from mmpretrain.registry import TRANSFORMS
 
+from ..errors import PartError
 from .images import frame_for, read_image, resize
 
 PADDING = 10  # the paper's, in pixels at 448 px
 _GREY = np.array([0.114, 0.587, 0.299])  # BGR
 _MEAN_COLOUR = (104, 116, 124)  # BGR; zero once normalised
+_INTERPOLATIONS = {"bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
 
 
 @TRANSFORMS.register_module()
@@ -79,6 +81,9 @@ class WarpAugment(BaseTransform):
 
     Args:
         distort_prob: The chance of both the affine map (`scale`, `shear`) and the colour jitter.
+        erase_colour: What an erased box is painted with, as blue, green and red.
+        erase_aspect: How its height over its width is drawn from 0.3 to 3.3: "log-uniform" or "uniform".
+        interpolation: Of the warp: "bilinear" or "bicubic".
     """
 
     def __init__(
@@ -96,12 +101,21 @@ class WarpAugment(BaseTransform):
         saturation: float = 0.3,
         erase_prob: float = 0.5,
         erase_area: tuple[float, float] = (0.02, 0.4),
+        erase_colour: tuple[int, int, int] = _MEAN_COLOUR,
+        erase_aspect: str = "log-uniform",
+        interpolation: str = "bilinear",
     ) -> None:
+        if erase_aspect not in ("log-uniform", "uniform"):
+            raise PartError(f"erase_aspect={erase_aspect!r} is neither 'log-uniform' nor 'uniform'.")
+        if interpolation not in _INTERPOLATIONS:
+            raise PartError(f"interpolation={interpolation!r} is neither 'bilinear' nor 'bicubic'.")
         self.size, self.frame, self.padding = size, frame_for(size, crop_ratio), padding
         self.flip_prob, self.rotation = flip_prob, rotation
         self.distort_prob, self.scale, self.shear = distort_prob, scale, shear
         self.jitter = {"brightness": brightness, "contrast": contrast, "saturation": saturation}
         self.erase_prob, self.erase_area = erase_prob, erase_area
+        self.erase_colour, self.erase_aspect = tuple(erase_colour), erase_aspect
+        self.interpolation = _INTERPOLATIONS[interpolation]
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         results.update(img=self.apply(results["img"], self.draw()), img_shape=(self.size, self.size))
@@ -117,7 +131,7 @@ class WarpAugment(BaseTransform):
             drawn.jitter = tuple(factors[i] for i in random.permutation(3))
         for _ in range(10 if random.rand() < self.erase_prob else 0):
             area = random.uniform(*self.erase_area) * self.size**2
-            aspect = math.exp(random.uniform(math.log(0.3), math.log(3.3)))
+            aspect = self._draw_aspect()
             width, height = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
             if max(width, height) < self.size:
                 drawn.erased = (
@@ -128,6 +142,11 @@ class WarpAugment(BaseTransform):
                 )
                 break
         return drawn
+
+    def _draw_aspect(self) -> float:
+        if self.erase_aspect == "uniform":
+            return np.random.uniform(0.3, 1 / 0.3)
+        return math.exp(np.random.uniform(math.log(0.3), math.log(3.3)))
 
     def apply(self, image: np.ndarray, drawn: Augmentation) -> np.ndarray:
         image = self._warp(image, drawn)
@@ -140,7 +159,7 @@ class WarpAugment(BaseTransform):
                 matrix[:, :3] += (1 - factor) * _GREY
             image = cv2.transform(image, matrix)
         if drawn.erased is not None:
-            cv2.rectangle(image, drawn.erased, _MEAN_COLOUR, cv2.FILLED)
+            cv2.rectangle(image, drawn.erased, self.erase_colour, cv2.FILLED)
         return image
 
     def _warp(self, image: np.ndarray, drawn: Augmentation) -> np.ndarray:
@@ -155,7 +174,8 @@ class WarpAugment(BaseTransform):
         rotate = _affine([[cos, sin], [-sin, cos]])
         slant = -math.tan(math.radians(drawn.shear))
         distort = _affine(drawn.scale * np.array([[1, slant], [0, 1]]), middle, middle)
-        image = cv2.warpAffine(image, (distort @ rotate @ flip @ crop)[:2], (self.size, self.size))
+        warp = (distort @ rotate @ flip @ crop)[:2]
+        image = cv2.warpAffine(image, warp, (self.size, self.size), flags=self.interpolation)
         # Step by step, the crop and the rotation would each have thrown away what lay outside the frame.
         corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * self.size / 2
         for matrix in [distort @ rotate] * (drawn.angle != 0) + [distort] * (drawn.scale != 1 or drawn.shear != 0):

@@ -9,6 +9,7 @@ from torchvision.transforms import functional as TF
 
 from part_mm.datasets import ResizeCrop, WarpAugment
 from part_mm.datasets.transforms import Augmentation, PackPhoto
+from part_mm.engine.settings import load_config
 from tests.helpers import photo
 
 
@@ -58,6 +59,22 @@ def test_draws_have_the_recipes_ranges():
     for name in "flip", "jitter", "erased":
         assert np.mean([bool(getattr(d, name)) for d in draws]) == pytest.approx(0.5, abs=0.03)
     assert all(bool(d.jitter) == (d.shear != 0) for d in draws)
+
+
+def test_the_released_recipe_erases_and_resamples_as_the_authors_code_does():
+    cfg = load_config("released/part_r50_cub")
+    step = dict(cfg.train_dataloader.dataset.pipeline[1], erase_prob=1, erase_area=(0.02, 0.02))
+    del step["type"]
+    augment = WarpAugment(**step)
+    boxes = [augment.draw().erased for _ in range(2000)]
+    assert np.mean([height / width for _, _, width, height in boxes]) == pytest.approx((0.3 + 3.33) / 2, abs=0.06)
+
+    image = np.random.randint(0, 256, (256, 256, 3), np.uint8)
+    view = augment.apply(image, Augmentation(0, 0, False, 0, erased=(0, 0, 9, 9)))
+    normalised = (view[4, 4, ::-1] - cfg.data_preprocessor.mean) / cfg.data_preprocessor.std
+    assert normalised.tolist() == pytest.approx([0.4914, 0.4822, 0.4465], abs=0.01)
+    bicubic = cv2.resize(image, (512, 512), interpolation=cv2.INTER_CUBIC)
+    assert np.abs(view[20:400, 20:400].astype(int) - bicubic[20:400, 20:400]).mean() < 1
 
 
 @pytest.mark.parametrize("shape", [(375, 500), (900, 1200), (20, 30)])
