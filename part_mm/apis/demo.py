@@ -17,13 +17,30 @@ from .load import load_model
 from .report import report
 
 
+def write_demo_data(work_dir: str | Path | None = None) -> Path:
+    """Draw the demo's birds into class folders, and return their root."""
+    birds = _folder(work_dir) / "birds"
+    if birds.exists():
+        raise PartError(f"{birds} exists. Choose another --work-dir.")
+    _draw(birds)
+    return birds
+
+
+def _folder(work_dir: str | Path | None) -> Path:
+    return Path(work_dir) if work_dir else make_folder(Path("work_dirs/demo"), numbered=True)[0]
+
+
+def _draw(birds: Path) -> None:
+    print(f"Drawing {len(SPECIES)} species of synthetic birds into {birds}", flush=True)
+    write_demo_set(birds)
+
+
 def run_demo(work_dir: str | Path | None = None) -> Outcome:
     """Draw look-alike birds, train a small PART on them, and leave a report and pictures. It needs no network."""
-    folder = Path(work_dir) if work_dir else make_folder(Path("work_dirs/demo"), numbered=True)[0]
+    folder = _folder(work_dir)
     if any(folder.glob("*.pth")):
         raise PartError(f"{folder} holds an earlier run. Choose another --work-dir.")
-    print(f"Drawing {len(SPECIES)} species of synthetic birds into {folder / 'birds'}", flush=True)
-    write_demo_set(folder / "birds")
+    _draw(folder / "birds")
     outcome = train(TrainOptions("demo", data_root=str(folder / "birds"), work_dir=str(folder)))
 
     model = load_model(outcome.checkpoint, with_parts=True)
