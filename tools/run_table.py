@@ -1,7 +1,8 @@
 """Trains a table of the paper, or any configs, over seeds, and writes the table as Markdown, CSV and LaTeX.
 
-Differences are from the first row. Finished runs are skipped and interrupted ones resume. Other flags go to
-tools/train.py, and come after the configs.
+Differences are from the first row. It first says what the table will cost. Finished runs are skipped and interrupted
+ones resume, unless their config or a module of yours has changed. Other flags go to tools/train.py, and come after
+the configs.
 """
 
 import argparse
@@ -10,14 +11,16 @@ import os
 import statistics
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # so that a checkout needs no install
+from part_mm.cli.shared import runner_options
+from part_mm.cli.train import add_arguments as add_train_arguments
+from part_mm.engine.options import TrainOptions
+from part_mm.engine.table_rows import Row, folder_name, say, say_cost
 from part_mm.errors import PartError
 from part_mm.evaluation.paired import Difference, paired_difference
-from part_mm.files import find_config, replacing, shipped_configs
-from part_mm.formats.results import RESULT_FILE, Result
+from part_mm.files import replacing
 from part_mm.pages import tables
 
 TOOLS = Path(__file__).resolve().parent
@@ -58,11 +61,32 @@ PAPER: dict[str, dict[str, tuple[float, ...]]] = {
 }
 
 
-@dataclass
-class Row:
-    config: str
-    paper: float | None
-    runs: dict[Path, Result]  # the finished ones, by their folder
+def open_row(config: str, flags: list[str], parent: Path, seeds: list[int]) -> Row:
+    parser = argparse.ArgumentParser(prog="run_table.py, for tools/train.py")
+    add_train_arguments(parser)
+    arguments = parser.parse_args([config, *flags])
+    return Row.open(TrainOptions(**runner_options(arguments)), arguments.modules, parent, seeds)
+
+
+def released_config(config: str) -> str | None:
+    """The row as the authors' code trains it. That code has learned positions, and no list of candidates."""
+    if "candidates" in config:
+        return None
+    return "released/" + config.replace("global_relative", "global_learned")
+
+
+def papers_figures(tables_wanted: list[str], data: str, recipe: str) -> dict[str, float | None]:
+    """Config -> the paper's top-1 on that data. Where tables share a config, the last has its way."""
+    column = list(DATA_ROOTS).index(data)
+    figures = {}
+    for table in tables_wanted:
+        for pattern, published in PAPER[table].items():
+            config: str | None = pattern.format(data=data)
+            if config and recipe == "released":
+                config = released_config(config)
+            if config:
+                figures[config] = published[column] if column < len(published) else None
+    return figures
 
 
 def train(config: str, work_dir: Path, flags: list[str], processes: int) -> None:
@@ -75,16 +99,6 @@ def train(config: str, work_dir: Path, flags: list[str], processes: int) -> None
             print(line.decode(errors="replace"), end="", file=sys.stderr, flush=True)
     if process.returncode:
         raise PartError(f"{config} did not finish. The same command goes on from its last checkpoint.")
-
-
-def folder_name(config: str) -> str:
-    """A shipped config's name. A user's gains a digest of its settings, since an edited one is another experiment."""
-    path = find_config(config).resolve()
-    if name := next((name for name, shipped in shipped_configs().items() if shipped.resolve() == path), None):
-        return name
-    from part_mm.engine.settings import load_config
-
-    return f"{path.stem}_{hashlib.sha256(repr(load_config(path).to_dict()).encode()).hexdigest()[:8]}"
 
 
 def difference(row: Row, first: Row) -> Difference | None:
@@ -114,7 +128,7 @@ def costs(row: Row) -> list[str]:
     return ["" if figure is None else f"{figure:.1f}" for figure in figures]
 
 
-def tabulate(rows: list[Row], data: str) -> tuple[list[list[str]], list[list[str]]]:
+def tabulate(rows: list[Row], published: dict[str, float | None], data: str) -> tuple[list[list[str]], list[list[str]]]:
     """For reading, and with a number in each cell."""
     cost_names = [
         "M parameters, training",
@@ -129,7 +143,7 @@ def tabulate(rows: list[Row], data: str) -> tuple[list[list[str]], list[list[str
         scores = [result.top1 for result in row.runs.values() if result.top1 is not None]
         mean = f"{statistics.mean(scores):.1f}" if scores else ""
         spread = f"{statistics.stdev(scores):.1f}" if len(scores) > 1 else ""
-        gain, start, cost = difference(row, rows[0]), [row.config, str(row.paper or "")], costs(row)
+        gain, start, cost = difference(row, rows[0]), [row.config, str(published[row.config] or "")], costs(row)
         ours = f"{mean} ± {spread}" if spread else mean or "not run"
         to_read.append([*start, ours, str(len(scores)), str(gain or ""), *cost])
         numbers.append(
@@ -148,38 +162,55 @@ def main() -> None:
         help=f"one of {', '.join(PAPER)} (Tables I-III are main), or configs",
     )
     add("--data", choices=DATA_ROOTS, default="cub", help="which benchmark's column")
+    add(
+        "--recipe",
+        choices=["paper", "released"],
+        default="paper",
+        help="of a named table: the paper's text, or the authors' code, which gave the paper's figures",
+    )
     add("--data-root", help="default: that benchmark under data/, or each config's own")
     add("--seeds", nargs="+", type=int, default=[0, 1, 2])
     add("--processes", type=int, default=1, help="GPUs for each run")
     add("--work-dir", type=Path, default=Path("work_dirs/tables"))
     add("--print-only", action="store_true", help="train nothing; show what has finished")
+    add("--cost-only", action="store_true", help="train nothing; say what the table will cost")
     args, extra = parser.parse_known_args()
     if "--seed" in extra:
         parser.error("use --seeds")
-    column, is_papers = list(DATA_ROOTS).index(args.data), len(args.table) == 1 and args.table[0] in PAPER
-    published = {
-        pattern.format(data=args.data): figures[column] if column < len(figures) else None
-        for table in ([PAPER[args.table[0]]] if is_papers else reversed(PAPER.values()))
-        for pattern, figures in table.items()
-    }
-    if is_papers and None in published.values():
-        parser.error(f"Table {args.table[0]} is on CUB only")
+    is_papers = len(args.table) == 1 and args.table[0] in PAPER
+    if is_papers:
+        configs = papers_figures(args.table, args.data, args.recipe)
+        if None in configs.values():
+            parser.error(f"Table {args.table[0]} is on CUB only")
+        if len(configs) < len(PAPER[args.table[0]]):
+            say("Note: the authors' code has no list of candidates, so the row that shortens it is left out.")
+        name = f"table_{args.table[0]}" + ("_released" if args.recipe == "released" else "")
+    else:
+        if args.recipe != "paper":
+            parser.error("--recipe is for a named table. Name the configs under released/ instead")
+        every_table = list(reversed(PAPER))
+        published = papers_figures(every_table, args.data, "paper") | papers_figures(every_table, args.data, "released")
+        names = {config: folder_name(config) for config in args.table}
+        configs = {config: published.get(name) for config, name in names.items()}
+        name = f"table_{hashlib.sha256(repr(names).encode()).hexdigest()[:8]}"
     root = args.data_root or (DATA_ROOTS[args.data] if is_papers else None)
     flags = [*(["--data-root", str(Path(root).absolute())] if root else []), *extra]
     # Other data or flags are another experiment, with a folder of its own.
     folder = args.work_dir / f"{args.data}_{hashlib.sha256(repr(flags).encode()).hexdigest()[:8]}"
 
-    configs = {config: folder_name(config) for config in (published if is_papers else args.table)}
-    rows = [Row(config, published.get(name), {}) for config, name in configs.items()]
-    for row in rows:
-        for seed in args.seeds:
-            work_dir = folder / configs[row.config] / f"seed{seed}"
-            if not (work_dir / RESULT_FILE).exists() and not args.print_only:
+    rows = [open_row(config, flags, folder, args.seeds) for config in configs]
+    if args.cost_only or not args.print_only:
+        say_cost(rows, args.processes)
+    if args.cost_only:
+        return
+    if not args.print_only:
+        for row in rows:
+            for seed, work_dir in row.unfinished().items():
+                row.before_run()
                 train(row.config, work_dir, ["--seed", str(seed), *flags], args.processes)
-            if (work_dir / RESULT_FILE).exists():
-                row.runs[work_dir] = Result.load(work_dir / RESULT_FILE)
-    to_read, numbers = tabulate(rows, args.data)
-    name = f"table_{args.table[0] if is_papers else hashlib.sha256(repr(configs).encode()).hexdigest()[:8]}"
+            row.read_results()
+
+    to_read, numbers = tabulate(rows, configs, args.data)
     for suffix, text in (
         (".md", tables.as_markdown(to_read)),
         (".csv", tables.as_csv(numbers)),

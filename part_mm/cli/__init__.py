@@ -6,10 +6,10 @@ import importlib
 import io
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from .. import __version__
 from ..errors import PartError
+from ..user_modules import import_users_modules
 
 COMMANDS = (
     "demo",
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack the letters of a name.
     try:
-        _import_users_modules(getattr(arguments, "modules", []))
+        import_users_modules(getattr(arguments, "modules", []))
         return run(arguments) or 0
     except PartError as error:
         # A data loader's worker puts its traceback in front of the message.
@@ -60,15 +60,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     print(f"error: {message}", file=sys.stderr)
     return 1
-
-
-def _import_users_modules(names: Sequence[str]) -> None:
-    for name in names:
-        from ..compat.configs import importing_from
-
-        file = Path(name) if name.endswith(".py") else None
-        try:
-            with importing_from(file.parent if file else Path()):
-                importlib.import_module(file.stem if file else name)
-        except ImportError as error:
-            raise PartError(f"Cannot import {name}: {error}. Give its .py file, or put it on PYTHONPATH.") from error

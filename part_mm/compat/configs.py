@@ -7,9 +7,7 @@ knows no `part_mm::`, and `read_base()` passes over the `_base_` of a parent in 
 import importlib
 import importlib.util
 import inspect
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -19,14 +17,7 @@ from mmengine.config.lazy import LazyAttr, LazyObject
 
 from ..errors import PartError
 from ..files import CONFIG_DIR
-
-
-@contextmanager
-def importing_from(*folders: Path) -> Iterator[None]:
-    """Let the user's own modules be found beside their config, and where they stand."""
-    with patch.object(sys, "path", [*sys.path, *(str(folder.absolute()) for folder in folders)]):
-        importlib.invalidate_caches()
-        yield
+from ..user_modules import importing_from
 
 
 def _package_folder(package: str) -> str:

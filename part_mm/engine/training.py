@@ -43,7 +43,7 @@ def make_plan(options: TrainOptions) -> tuple[Plan, torch.device]:
 def prepare(options: TrainOptions) -> Config:
     """The planned config, with its work directory and split in place, for a runner of your own."""
     plan, _ = make_plan(options)
-    return _set_up(plan, from_the_first_process(lambda: work_dirs.make_folder(plan.work_dir, plan.numbered))[0])
+    return set_up(plan, from_the_first_process(lambda: work_dirs.make_folder(plan.work_dir, plan.numbered))[0])
 
 
 def train(options: TrainOptions) -> Outcome:
@@ -52,7 +52,7 @@ def train(options: TrainOptions) -> Outcome:
     folder, is_new = from_the_first_process(lambda: work_dirs.make_folder(plan.work_dir, plan.numbered))
     print_once(f"Folder: {folder}")
     with work_dirs.occupying(folder, is_new) if is_main_process() else nullcontext(), running_on(device):
-        runner = build_runner(_set_up(plan, folder), options.verbose)
+        runner = build_runner(set_up(plan, folder), options.verbose)
         progress = ProgressHook(shown=not options.verbose)
         runner.register_hook(progress)
         each = Correctness()
@@ -76,7 +76,7 @@ def train(options: TrainOptions) -> Outcome:
     return outcome
 
 
-def _set_up(plan: Plan, folder: Path) -> Config:
+def set_up(plan: Plan, folder: Path) -> Config:
     cfg = plan.config(folder)
 
     def write() -> None:  # once on each machine, which need not share the folder
