@@ -40,8 +40,8 @@ def sinusoid(position, channels):
     return torch.tensor([math.cos(a) if c % 2 else math.sin(a) for c, a in enumerate(angles)], dtype=torch.float64)
 
 
-def transformer(weights, x, places, num_layers, num_heads, position):
-    """Eq. 5-10 for one image's tokens (n,C) at `places`, a list of (row, column)."""
+def transformer(weights, x, places, num_layers, num_heads, position, scale=lambda name: 1, final_norm=True):
+    """Eq. 5-10 for one image's tokens (n,C) at `places`, a list of (row, column). `scale` gives a branch's factor."""
     channels = x.shape[1]
     width = channels // num_heads
 
@@ -75,9 +75,10 @@ def transformer(weights, x, places, num_layers, num_heads, position):
                     logit = logit + q[i, own] @ r + u[h] @ k[j, own] + bias[h] @ r
                 logits[i, j] = logit / math.sqrt(width)
             heads.append(logits.softmax(1) @ v[:, own])
-        x = x + linear(torch.cat(heads, 1), f"{layer}.attention.proj")
-        x = x + linear(F.gelu(linear(norm(x, f"{layer}.norm2"), f"{layer}.fc1")), f"{layer}.fc2")
-    return norm(x, "norm")
+        x = x + scale(f"{layer}.scale1") * linear(torch.cat(heads, 1), f"{layer}.attention.proj")
+        hidden = F.gelu(linear(norm(x, f"{layer}.norm2"), f"{layer}.fc1"))
+        x = x + scale(f"{layer}.scale2") * linear(hidden, f"{layer}.fc2")
+    return norm(x, "norm") if final_norm else x
 
 
 def smoothed_cross_entropy(logits, targets, smoothing=0.1):

@@ -4,7 +4,11 @@ import re
 import sys
 from pathlib import Path
 
-from tests.helpers import ROOT, quick_train, run, write_photos
+from mmpretrain.registry import MODELS
+
+import part_mm
+from part_mm.engine.settings import load_config
+from tests.helpers import ROOT, quick_train, run, weights, write_photos
 
 
 def write_examples():
@@ -25,6 +29,24 @@ def test_the_example_discovery_trains_on_the_example_backbone(birds, tmp_path):
     )
     quick_train(birds, tmp_path / "run", "both.py", epochs=1, size=64)
     assert "loss_even" in next(tmp_path.glob("run/*/*.log")).read_text()
+
+
+def test_the_example_loss_trains_and_its_model_needs_no_module(birds, tmp_path):
+    write_examples()
+    model = load_config("demo").to_dict()["model"]
+    model["head"]["extra_losses"] = dict(center=dict(channels=128))
+    Path("small.py").write_text(f"_base_ = 'with_center_loss.py'\nmodel = {model}")
+    outcome = quick_train(birds, tmp_path / "run", "small.py", epochs=1)
+    assert "loss_center" in next(tmp_path.glob("run/*/*.log")).read_text()
+    assert weights("run/epoch_1.pth")["head.extra_losses.center.centers"].any()
+    assert part_mm.test(outcome.checkpoint, birds, config="small.py").top1 == outcome.top1
+
+    loss = MODELS.module_dict.pop("CenterLoss")
+    try:
+        assert part_mm.test(outcome.checkpoint).top1 == outcome.top1
+        assert not part_mm.load_model("run/epoch_1.pth", with_parts=True).head.extra_losses
+    finally:
+        MODELS.module_dict["CenterLoss"] = loss
 
 
 def test_the_example_reader_reads(tmp_path):

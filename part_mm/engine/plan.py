@@ -22,12 +22,13 @@ from ..compat.devices import describe
 from ..compat.distributed import unwrap_from_the_cpu, wrap_for_the_cpu
 from ..datasets.catalog import Catalog, require_same_classes
 from ..datasets.sampler import check_batch, group_that_learns, steps_per_epoch
+from ..datasets.wrapping import innermost
 from ..errors import PartError
 from ..formats.model_file import ModelCard, card_if_ours
 from ..formats.split import Split
 from . import run_data, settings, work_dirs
 from .options import TrainOptions, flattened
-from .recipe import fit_to_data, require_trainable
+from .recipe import fit_to_data, require_trainable, short_run_advice
 
 SPLIT_FILE = "split.json"
 _RUNS_SPLIT = Path("{work_dir}", SPLIT_FILE)
@@ -114,6 +115,8 @@ def _plan(request: _Request, work_dir: Path, numbered: bool, resume_from: Path |
     cfg = copy.deepcopy(request.base)
     _choose(cfg, request, left)
     _apply_flags(cfg, options)
+    if resumed:
+        _keep_unscaled_padding(cfg, request.base, resumed)
     settings.apply_overrides(cfg, options.cfg_options)
 
     cfg.pop("fit_to_data", None)  # so that the saved config is not fitted again
@@ -125,6 +128,7 @@ def _plan(request: _Request, work_dir: Path, numbered: bool, resume_from: Path |
     if options.no_validate:
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
     notes += _settle_batch(cfg, request, left, resumed)
+    notes += short_run_advice(cfg)
     cfg.launcher = options.launcher
     unwrap_from_the_cpu(cfg)
     if options.launcher != "none" and request.device.type == "cpu":
@@ -229,6 +233,20 @@ def _apply_flags(cfg: Config, options: TrainOptions) -> None:
         if "base_batch_size" not in (cfg.get("auto_scale_lr") or {}):
             raise PartError("--auto-scale-lr needs auto_scale_lr.base_batch_size in the config.")
         cfg.auto_scale_lr.enable = True
+
+
+def _keep_unscaled_padding(cfg: Config, base: Config, resumed: ModelCard) -> None:
+    """Up to release 0.2, --size left the padding as it was. A run that began so goes on so."""
+    began = innermost(resumed.config["train_dataloader"]["dataset"]).get("pipeline", ())
+    written = innermost(base.train_dataloader.dataset).get("pipeline", ())
+    planned = innermost(cfg.train_dataloader.dataset).get("pipeline", ())
+    for began_step, written_step, planned_step in zip(began, written, planned, strict=False):
+        if began_step.get("padding") != written_step.get("padding"):
+            continue
+        if "padding" in written_step:
+            planned_step.padding = written_step.padding
+        else:
+            planned_step.pop("padding", None)
 
 
 def _settle_batch(cfg: Config, request: _Request, catalog: Catalog, resumed: ModelCard | None) -> list[str]:

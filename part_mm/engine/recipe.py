@@ -1,18 +1,20 @@
-"""The recipe for own photographs: which one to use, and how it is fitted to the data and the hardware."""
+"""Which recipe suits a run, and how the one for own photographs is fitted to the data and the hardware."""
 
 import numpy as np
 from mmengine.config import Config
 
 from ..compat.checkpoints import read_checkpoint, weights_of
 from ..compat.stored_config import registered_layers_only
+from ..datasets.wrapping import innermost
 from ..errors import PartError
 from ..formats.model_file import ModelCard, card_if_ours
-from ..models.families import recipe_for, training_for
+from ..models.families import PAPER_RATE, recipe_for, training_for
 from . import settings
 
 PRESENTATIONS = {False: 2_000, True: 60_000}  # the images that a run aims to show the model, without and with a GPU
 EPOCHS = {False: (3, 20), True: (10, 40)}
 UNEVEN = 10  # the ratio of the largest class to the smallest from which batches are made of groups
+SHORT_RUN = 50  # epochs: a fifth of the paper's
 
 
 def default_recipe(pretrained: str | None) -> Config:
@@ -31,6 +33,20 @@ def default_recipe(pretrained: str | None) -> Config:
     return cfg
 
 
+def short_run_advice(cfg: Config) -> list[str]:
+    """A line for a short run of the paper's recipe, which ends before its random transformer has caught up."""
+    optimizer = cfg.optim_wrapper.get("optimizer", {})
+    neck = cfg.model.get("neck") or {}
+    has_papers_rate = optimizer.get("type") == "SGD" and optimizer.get("lr") == PAPER_RATE
+    has_transformer = neck.get("type") == "RelationNeck" and neck.get("num_layers") != 0
+    has_papers_start = neck.get("residual_scale", 1) == 1 and not neck.get("zero_init")
+    epochs = cfg.train_cfg.get("max_epochs")
+    if not (has_papers_rate and has_transformer and has_papers_start) or epochs is None or epochs > SHORT_RUN:
+        return []
+    benchmark = innermost(cfg.train_dataloader.dataset).get("benchmark") or "cub"
+    return [f"The paper's recipe is for 250 epochs. For {epochs}, the config short/part_r50_{benchmark} learns more."]
+
+
 def require_trainable(earlier: ModelCard, source: str) -> None:
     if earlier.fit is not None:
         raise PartError(
@@ -45,7 +61,8 @@ def _going_on_from(earlier: ModelCard, source: str) -> Config:
     if (model.get("neck") or {}).get("type") != "RelationNeck":
         raise PartError(f"{source} is not a PART, so the default recipe does not fit it. Name its config as well.")
     modules = (earlier.config.get("custom_imports") or {}).get("imports", ())
-    backbone, neck, head = (registered_layers_only(model[key], modules) for key in ("backbone", "neck", "head"))
+    backbone, neck = (registered_layers_only(model[key], modules) for key in ("backbone", "neck"))
+    head = model["head"]  # Only two of its numbers are read.
     cfg = settings.load_config(recipe_for(backbone))
     cfg.model.backbone, cfg.model.neck, cfg.model.head.in_channels = backbone, neck, head.get("in_channels", 512)
     parts = head.get("parts") or {}

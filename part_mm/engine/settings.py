@@ -126,7 +126,7 @@ def set_size(cfg: Config, size: int) -> None:
 
 def _scale_padding(step: ConfigDict, factor: float) -> None:
     """The padding round a random crop is in pixels: one number, or one for each side."""
-    if step.type not in _DEFAULT_PADDING:
+    if step.type not in _DEFAULT_PADDING or factor == 1:
         return
     padding = step.get("padding", _DEFAULT_PADDING[step.type])
     if isinstance(padding, list | tuple):

@@ -126,6 +126,7 @@ class ModelFile:
     @classmethod
     def of(cls, model: Any, card: ModelCard) -> "ModelFile":
         state = {key: value.cpu() for key, value in model.state_dict().items()}
+        state = {key: value for key, value in state.items() if not key.startswith("head.extra_losses.")}
         if getattr(model.head, "needs_parts", False) or getattr(model.head, "keeps_parts", False):
             return cls(card, state)
         weights = {key: value for key, value in state.items() if not key.startswith("head.parts.")}

@@ -38,19 +38,22 @@ class RelationAttention(nn.Module):
 
 
 class ResidualScale(nn.Module):
-    """Multiplies a residual branch by a constant, or by a learned factor for each channel (LayerScale)."""
+    """Multiplies a residual branch by a constant, or by a learned factor for each channel (LayerScale).
+
+    Any factor but 1 is saved with the weights, which would mean something else without it.
+    """
+
+    factor: Tensor | None
 
     def __init__(self, channels: int, scale: float, learned: bool) -> None:
         super().__init__()
-        self.scale = scale
-        self.weight = nn.Parameter(torch.full((channels,), float(scale))) if learned else None
+        if learned:
+            self.factor = nn.Parameter(torch.full((channels,), float(scale)))
+        else:
+            self.register_buffer("factor", None if scale == 1 else torch.tensor(float(scale)))
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.weight is not None:
-            return x * self.weight
-        if self.scale == 1:
-            return x
-        return x * self.scale
+        return x if self.factor is None else x * self.factor
 
 
 class RelationLayer(nn.Module):

@@ -18,15 +18,19 @@ def crop_to_boxes(images: Tensor, boxes: Tensor, grid: tuple[int, int], min_side
     x0, y0, x1, y1 = boxes.float().unbind(1)
     side = torch.maximum((x1 + 1 - x0) / width, (y1 + 1 - y0) / height).clamp(min=min_side)
 
-    # affine_grid measures from -1 at one edge of the image to 1 at the other.
+    # grid_sample measures from -1 at one edge of the image to 1 at the other.
     centre_x = ((x0 + x1 + 1) / width - 1).clamp(side - 1, 1 - side)
     centre_y = ((y0 + y1 + 1) / height - 1).clamp(side - 1, 1 - side)
-    zero = torch.zeros_like(side)
-    matrices = torch.stack([side, zero, centre_x, zero, side, centre_y], 1).view(-1, 2, 3)
+    xs = centre_x[:, None] + side[:, None] * _pixel_centres(images.shape[3], images.device)  # (B,w)
+    ys = centre_y[:, None] + side[:, None] * _pixel_centres(images.shape[2], images.device)  # (B,h)
 
-    with torch.autocast(images.device.type, enabled=False):  # Half precision cannot tell 448 pixels apart.
-        points = F.affine_grid(matrices.to(images.dtype), list(images.shape), align_corners=False)
-        return F.grid_sample(images, points, padding_mode="border", align_corners=False)
+    # Not affine_grid, which autocast would run in half precision: too coarse to tell 448 pixels apart.
+    points = torch.stack(torch.broadcast_tensors(xs[:, None, :], ys[:, :, None]), -1)
+    return F.grid_sample(images, points.to(images.dtype), padding_mode="border", align_corners=False)
+
+
+def _pixel_centres(count: int, device: torch.device) -> Tensor:
+    return (2 * torch.arange(count, device=device) + 1) / count - 1
 
 
 def hide_masks(images: Tensor, masks: Tensor) -> Tensor:

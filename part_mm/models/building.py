@@ -20,6 +20,7 @@ def model_settings(config: Mapping[str, Any], with_parts: bool = False) -> dict[
     )
     if not with_parts and spec["head"].get("type") == "PARTHead":
         spec["head"]["parts"] = None
+    spec["head"].pop("extra_losses", None)  # They are for training, and may need a module of the user's.
     colours = config["model"].get("data_preprocessor") or config.get("data_preprocessor") or {}
     spec["data_preprocessor"] = {key: colours[key] for key in ("mean", "std", "to_rgb") if key in colours}
     modules = (config.get("custom_imports") or {}).get("imports", ())

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from mmpretrain.models import ClsHead, LabelSmoothLoss
 from mmpretrain.registry import MODELS
 from mmpretrain.structures import DataSample
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..compat.strict import StrictModule
 from ..errors import PartError
@@ -25,6 +25,8 @@ class PARTHead(ClsHead, StrictModule):
         part_weight: Lambda of Eq. 2.
         predict_parts: Also leave the parts on predictions, for `PartQuality`. They change no score.
         bias: Give the global classifier a bias, which `RefitHook` needs. The paper's has none.
+        extra_losses: Configs of registered losses, by name. Each is called with the embeddings (B,C) and the labels
+            (B,), and also with `part_embeddings` (B,P,C) if it has that argument. It is logged as `loss_NAME`.
         kwargs: Those of MMPretrain's `ClsHead`, such as `loss`.
     """
 
@@ -38,6 +40,7 @@ class PARTHead(ClsHead, StrictModule):
         part_weight: float = 0.1,
         predict_parts: bool = False,
         bias: bool = False,
+        extra_losses: dict[str, dict] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -49,29 +52,57 @@ class PARTHead(ClsHead, StrictModule):
             self.parts = MODELS.build(
                 {"type": "PartBranches", **parts, "channels": in_channels, "num_classes": num_classes}
             )
+        self.extra_losses = nn.ModuleDict({name: MODELS.build(loss) for name, loss in (extra_losses or {}).items()})
+        for name, loss in self.extra_losses.items():
+            if name in ("global", "parts", "views"):
+                raise PartError(f"loss_{name} is one of PART's own losses. Give yours another name in extra_losses.")
+            if _reads_parts(loss) and self.parts is None:
+                raise PartError(f"The loss {name!r} takes part_embeddings, but the model has no parts.")
 
     def forward(self, feats: tuple[Tensor, ...]) -> Tensor:  # (B,K)
         return self.fc(self.pre_logits(feats))
 
     def loss(self, feats: tuple[Tensor, ...], data_samples: list[DataSample], **kwargs: Any) -> dict[str, Tensor]:
-        embedding, part_losses = feats[-1], {}
+        embedding = feats[-1]
+        part_embeddings = None
+        part_losses: dict[str, Tensor] = {}
         if self.parts is not None:
-            logits, embeddings, parts = self.parts(feats[0], _labels(data_samples))
-            attach_parts(data_samples, parts)
-            present = hard_masks(parts.masks.detach()).flatten(2).any(2).float().unbind(1)
-            weights = [dict(weight=each) for each in present if self.weighs_images]
-            weights += [{}] * (len(logits) - len(weights))  # A discovery's own classifier sees every image.
-            each = [
-                self._score(own, data_samples, **{**weight, **kwargs})["loss"]
-                for own, weight in zip(logits, weights, strict=True)
-            ]
-            part_losses = {"loss_parts": self.part_weight * torch.stack(each).sum(), **self.parts.own_losses(parts)}
-            embedding = self.join(embedding, embeddings)
+            part_losses, part_embeddings = self._part_losses(feats[0], data_samples, **kwargs)
+            embedding = self.join(embedding, part_embeddings)
+
         global_logits = self.fc(embedding)
         for sample, row in zip(data_samples, global_logits.detach(), strict=True):
-            sample.train_logits = row  # for MarginHook
-        losses = self._score(global_logits, data_samples, **kwargs)
-        return {"loss_global": losses.pop("loss"), **part_losses, **losses}
+            sample.train_logits = row  # for hooks
+        scores = self._score(global_logits, data_samples, **kwargs)
+        losses = {"loss_global": scores.pop("loss"), **part_losses, **scores}
+
+        for name, loss in self.extra_losses.items():
+            if f"loss_{name}" in losses:
+                raise PartError(f"The discovery has a loss_{name} too. Give yours another name in extra_losses.")
+            optional = {"part_embeddings": part_embeddings} if _reads_parts(loss) else {}
+            losses[f"loss_{name}"] = loss(feats[-1], _labels(data_samples), **optional)
+        return losses
+
+    def _part_losses(
+        self, feature_map: Tensor, data_samples: list[DataSample], **kwargs: Any
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """The losses of the branches and the discovery, and the parts' embeddings (B,P,C)."""
+        logits, embeddings, parts = self.parts(feature_map, _labels(data_samples))
+        present = hard_masks(parts.masks.detach()).flatten(2).any(2).float()  # (B,P)
+        num_parts = present.shape[1]
+
+        attach_parts(data_samples, parts)
+        for sample, rows in zip(data_samples, torch.stack(logits[:num_parts], 1).detach(), strict=True):
+            sample.part_logits = rows  # (P,K), for PartStatisticsHook
+
+        classifier_losses = []
+        for p, part_logits in enumerate(logits):
+            options = dict(kwargs)
+            if p < num_parts and self.weighs_images:  # A discovery's own classifier comes last, and sees every image.
+                options.setdefault("weight", present[:, p])
+            classifier_losses.append(self._score(part_logits, data_samples, **options)["loss"])
+        loss = self.part_weight * torch.stack(classifier_losses).sum()
+        return {"loss_parts": loss, **self.parts.own_losses(parts)}, embeddings
 
     def global_loss(self, feats: tuple[Tensor, ...], data_samples: list[DataSample]) -> Tensor:
         """The global classifier's loss alone, for another view of the same images."""
@@ -95,13 +126,9 @@ class PARTHead(ClsHead, StrictModule):
         return self._get_loss(logits.float(), data_samples, **kwargs)
 
     def adapt_weights(self, state: dict[str, Tensor], prefix: str) -> None:
-        # Inference reads no part weights, so a checkpoint may have all of them or none.
-        given = [key for key in state if key.startswith(prefix + "parts.")]
-        if self.parts is None:
-            for key in given:
-                del state[key]
-        elif not given and not self.needs_parts:
-            state.update(self.parts.state_dict(prefix=prefix + "parts."))
+        if not self.needs_parts:
+            _make_optional(self.parts, state, prefix + "parts.")
+        _make_optional(self.extra_losses or None, state, prefix + "extra_losses.")
 
 
 @MODELS.register_module()
@@ -121,6 +148,20 @@ class ConcatPARTHead(PARTHead):
 
     def pre_logits(self, feats: tuple[Tensor, ...]) -> Tensor:
         return self.join(feats[-1], self.parts(feats[0])[1])
+
+
+def _make_optional(module: nn.Module | None, state: dict[str, Tensor], prefix: str) -> None:
+    """Inference reads none of this module's weights, so a checkpoint may have all of them or none."""
+    given = [key for key in state if key.startswith(prefix)]
+    if module is None:
+        for key in given:
+            del state[key]
+    elif not given:
+        state.update(module.state_dict(prefix=prefix))
+
+
+def _reads_parts(loss: nn.Module) -> bool:
+    return "part_embeddings" in inspect.signature(loss.forward).parameters
 
 
 def _labels(data_samples: list[DataSample]) -> Tensor:

@@ -21,6 +21,7 @@ KINDS = {
     "part_r50_cub": ({}, 1),
     "part_r50_cub capped": ({"model.head.parts.max_cells": 6}, 0),
     "part_r50_cub low-memory": ({"model.backbone.with_cp": True}, 1),
+    "part_r50_cub views": ({"model.type": "PartViewClassifier"}, 1),
     "released/part_r50_cub": ({}, 0),
     "ablations/baseline": ({}, 0),
     "ablations/global_sine": ({}, 0),

@@ -4,7 +4,7 @@ import re
 import pytest
 import torch
 import yaml
-from mmengine.config import Config
+from mmengine.config import Config, ConfigDict
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
@@ -18,7 +18,8 @@ from part_mm.files import CONFIG_DIR, shipped_configs
 
 def kinds_of_config():
     """One of each set of configs that differ in their data or depth alone."""
-    return [name for name in shipped_configs() if not re.search("_cars|_aircraft|r101|parts[2-5]|shuffled", name)]
+    repeats = "_cars|_aircraft|r101|parts[2-5]|shuffled|released/ablations/[gp]"
+    return [name for name in shipped_configs() if not re.search(repeats, name)]
 
 
 def described(name):
@@ -83,10 +84,10 @@ def test_a_step_moves_every_piece(name, birds):
     assert moved[0] and moved[2] and (all(moved) or cfg.model.neck.get("zero_init"))
 
 
-def rates_by_epoch(birds, **flags):
+def rates_by_epoch(birds, config="part_r50_cub", **flags):
     """The rate at the start of each epoch of the paper's schedule, driven as the runner drives it."""
     small = {"model": {**settings.load_config("demo").model, "_delete_": True}, "model.head.num_classes": 6}
-    runner = build_runner(prepare(TrainOptions("part_r50_cub", str(birds), cfg_options=small, **flags)))
+    runner = build_runner(prepare(TrainOptions(config, str(birds), cfg_options=small, **flags)))
     runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
     schedulers, rates = runner.build_param_scheduler(runner.param_schedulers), []
     runner.optim_wrapper.step()
@@ -103,6 +104,29 @@ def test_the_papers_schedule(birds):
     assert len(rates) == 250
     expected = {0: 8e-6, 10: 8e-4, 59: 8e-4, 60: 8e-5, 120: 8e-6, 160: 8e-7, 249: 8e-7}
     assert {epoch: rates[epoch] for epoch in expected} == pytest.approx(expected)
+
+
+def test_the_released_schedule_is_that_of_the_authors_code(birds):
+    expected = []
+    for epoch in range(1, 251):
+        warm_up = min(1, 0.01 + 0.099 * epoch)
+        drops = sum(epoch >= milestone for milestone in (60, 120, 160))
+        expected.append(8e-4 * warm_up * 0.1**drops)
+    assert rates_by_epoch(birds, "released/part_r50_cub") == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("size", "padding"), [(448, None), (224, 5), (112, 2), (896, 20)])
+def test_size_scales_the_padding(size, padding):
+    cfg = settings.load_config("part_r50_cub")
+    settings.set_size(cfg, size)
+    assert cfg.train_dataloader.dataset.pipeline[1].get("padding") == padding
+
+
+def test_size_scales_a_stock_crops_padding():
+    cfg = settings.load_config("part_r50_cub")
+    cfg.train_dataloader.dataset.pipeline[1] = ConfigDict(type="RandomCrop", crop_size=448, padding=(8, 16))
+    settings.set_size(cfg, 112)
+    assert cfg.train_dataloader.dataset.pipeline[1].padding == (2, 4)
 
 
 def test_the_schedule_stretches_with_epochs(birds):

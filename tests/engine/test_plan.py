@@ -14,6 +14,7 @@ from mmengine.config import Config
 import part_mm
 from part_mm import PartError, load_model
 from part_mm.engine.training import TrainOptions, make_plan, prepare
+from part_mm.files import shipped_configs
 from tests.helpers import TINTS, TINY_VIT, quick_train, write_photos, write_tinted
 
 
@@ -154,6 +155,33 @@ def test_a_model_file_names_no_absolute_path_and_moves_with_its_data(tmp_path):
     assert str(tmp_path) not in repr(torch.load(outcome.checkpoint))
     (tmp_path / "project").rename(tmp_path / "moved")
     assert part_mm.test("moved/run/model.pth").top1 == outcome.top1
+
+
+@pytest.mark.parametrize(
+    ("config", "flags", "advice"),
+    [
+        ("part_r50_cub", dict(epochs=7), "short/part_r50_cub"),
+        ("released/part_r50_cars", dict(cfg_options={"train_cfg.max_epochs": 20}), "short/part_r50_cars"),
+        ("part_r50_cub", {}, None),
+        ("ablations/baseline", dict(epochs=7), None),
+        ("short/part_r50_cub", {}, None),
+    ],
+)
+def test_a_short_run_of_the_papers_recipe_names_the_config_that_suits_it(birds, config, flags, advice):
+    lines = [line for line in planned(config, birds, **flags)[0].lines if "short/" in line]
+    assert [re.search(r"short/\w+", line)[0] for line in lines] == ([advice] if advice else [])
+    assert advice is None or advice in shipped_configs()
+
+
+def test_a_run_that_began_with_unscaled_padding_resumes_with_it(tinted, tmp_path, monkeypatch):
+    Path("padded.py").write_text("_base_ = 'part_mm::demo'\n_base_.train_dataloader.dataset.pipeline[1].padding = 6")
+    quick_train(tinted, tmp_path / "new", "padded.py", epochs=1)
+    with monkeypatch.context() as patch:
+        patch.setattr("part_mm.engine.settings._scale_padding", lambda step, factor: None)  # as release 0.2 had it
+        quick_train(tinted, tmp_path / "old", "padded.py", epochs=1)
+    for folder, padding in ("old", 6), ("new", 2):
+        _, cfg = planned("padded.py", tinted, size=32, epochs=2, work_dir=folder, resume="auto")
+        assert (cfg.resume, cfg.train_dataloader.dataset.pipeline[1].padding) == (True, padding)
 
 
 def test_a_healthy_run_and_its_resumption_are_quiet(tinted, cli, recwarn, tmp_path):

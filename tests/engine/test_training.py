@@ -7,6 +7,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from part_mm import PartError, load_model
+from part_mm.engine.hooks.parts import share_learned
 from part_mm.engine.testing import EvaluateOptions, evaluate
 from part_mm.engine.training import TrainOptions, prepare
 from tests.helpers import assert_same_weights, quick_train, weights, write_photos
@@ -34,6 +35,29 @@ def test_bad_parts_are_warned_about(birds, tmp_path, trained, max_area, warning)
     quick_train(birds, tmp_path, epochs=1, cfg_options={**whole, "default_hooks.part_statistics.max_area": max_area})
     assert warning in log_of(tmp_path)
     assert warning not in log_of(trained.checkpoint.parent)
+    assert "Raise discovery's" in log_of(tmp_path)
+
+
+@pytest.mark.parametrize("discovery", ["ReleasedDiscovery", "PrototypeDiscovery"])
+def test_a_discovery_is_not_told_to_raise_what_it_does_not_read(birds, tmp_path, discovery):
+    options = {"model.head.parts.discovery": dict(_delete_=True, type=discovery)}
+    quick_train(birds, tmp_path, epochs=1, cfg_options={**options, "default_hooks.part_statistics.max_area": 0})
+    assert "fill the image" in log_of(tmp_path)
+    assert "Raise discovery's" not in log_of(tmp_path)
+
+
+@pytest.mark.parametrize(("rate", "warnings"), [(0.001, 1), (1.0, 0)])
+def test_part_classifiers_that_do_not_learn_are_warned_about_once(tinted, tmp_path, rate, warnings):
+    options = {"optim_wrapper.paramwise_cfg.custom_keys": {"head.parts.branches": dict(lr_mult=rate)}}
+    quick_train(tinted, tmp_path, epochs=6, cfg_options=options)
+    assert log_of(tmp_path).count("The part classifiers are not learning") == warnings
+
+
+def test_the_share_learned_is_0_at_chance_and_follows_the_cross_entropy():
+    labels = torch.tensor([0, 3])
+    assert share_learned(torch.zeros(2, 3, 4), labels).item() == pytest.approx(0, abs=1e-6)
+    half_right = torch.tensor([[3.0, 1, 1, 1], [1, 1, 1, 3]]).log()[:, None].expand(-1, 3, -1)
+    assert share_learned(half_right, labels).item() == pytest.approx(0.5)  # log 2 of log 4
 
 
 def test_testing_gives_the_figure_that_training_ended_with(birds, trained, cli, tmp_path):
@@ -147,6 +171,13 @@ def test_unreadable_images_are_all_listed_before_training(birds, cli, tmp_path):
     assert all(word in message for word in ("empty.jpg", "cut.png", "--skip-unreadable"))
     assert not list(tmp_path.rglob("*.pth"))
     assert "skipped 2" in cli(*flags, "--skip-unreadable")
+
+
+def test_the_demo_can_write_its_data_alone(cli, tmp_path):
+    assert "--data-root work_dirs/demo/birds" in cli("demo", "--data-only")
+    assert [path.name for path in (tmp_path / "work_dirs/demo").iterdir()] == ["birds"]
+    assert len(list(tmp_path.glob("work_dirs/demo/birds/train/*/*.png"))) == 6 * 64
+    assert "exists" in cli("demo", "--data-only", "--work-dir", "work_dirs/demo", code=1)
 
 
 def test_the_demo_learns_and_draws_its_parts(cli, tmp_path):

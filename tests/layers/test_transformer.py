@@ -46,6 +46,38 @@ def test_equals_the_equations_in_outputs_and_gradients(device, position, layout)
     )
 
 
+@pytest.mark.parametrize("learn_scale", [False, True])
+@pytest.mark.parametrize("final_norm", [False, True])
+def test_scaled_branches_and_the_last_norm_equal_their_equations(learn_scale, final_norm):
+    model = RelationTransformer(
+        8, 2, 2, 12, dropout=0.0, residual_scale=0.25, learn_scale=learn_scale, final_norm=final_norm
+    )
+    factors = [parameter for name, parameter in model.named_parameters() if name.endswith("factor")]
+    assert [factor.tolist() for factor in factors] == [[0.25] * 8] * (4 if learn_scale else 0)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    weights = {name: parameter.double() for name, parameter in model.named_parameters()}
+    x, places = torch.randn(6, 8), [(row, col) for row in range(2) for col in range(3)]
+
+    def scale(name):
+        return weights[f"{name}.factor"] if learn_scale else 0.25
+
+    expected = reference.transformer(weights, x.double(), places, 2, 2, "relative", scale, final_norm)
+    torch.testing.assert_close(model(x[None], Cells.grid(2, 3, x.device))[0], expected.float(), atol=2e-5, rtol=1e-4)
+
+
+def test_the_quiet_start_keeps_the_features_that_the_papers_start_drowns():
+    x = 0.2 * torch.rand(2, 16, 64) * torch.rand(2, 16, 1)  # as quiet as X^g, with loud and quiet cells
+    cells = Cells.grid(4, 4, x.device)
+
+    def change(**start):
+        return ((RelationTransformer(64, 3, 4, 256, **start).eval()(x, cells) - x).norm() / x.norm()).item()
+
+    assert change(residual_scale=0.02, final_norm=False) < 0.7
+    assert change(residual_scale=0.02) > 5
+    assert change(final_norm=False) > 5
+
+
 @pytest.mark.parametrize("keys", [None, "hidden", "padded"])
 def test_attention_with_dropout_equals_the_plain_formula(keys, monkeypatch):
     q, k, v = (torch.randn(2, 2, 5, width, dtype=torch.float64, requires_grad=True) for width in (6, 6, 4))

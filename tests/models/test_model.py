@@ -26,6 +26,11 @@ VARIANTS = {
     },
     "concat": {"model.head.type": "ConcatPARTHead"},
     "projected": {"model.neck.channels": 32, "model.head.in_channels": 32},
+    "learned scale": {
+        "model.neck": dict(zero_init=False, residual_scale=0.02, learn_scale=True, final_norm=False),
+        "model.head.parts": dict(zero_init=False, residual_scale=0.02, learn_scale=True, final_norm=False),
+    },
+    "views": {"model.type": "PartViewClassifier"},
     "dropout": {"model.neck.dropout": 0.1, "model.head.parts.dropout": 0.1},
 }
 
@@ -93,6 +98,27 @@ def test_loss_is_equation_2(soft):
     torch.testing.assert_close(losses["loss_global"], reference.smoothed_cross_entropy(model(images), targets))
     expected = 0.1 * sum(reference.smoothed_cross_entropy(logits, targets) for logits in part_logits)
     torch.testing.assert_close(losses["loss_parts"], expected)
+
+
+@MODELS.register_module(force=True)
+class Spy(torch.nn.Module):
+    def forward(self, embeddings, labels, part_embeddings):
+        self.seen = embeddings, labels, part_embeddings
+        return embeddings.square().mean()
+
+
+def test_an_extra_loss_sees_the_embeddings_and_the_labels():
+    spy = {"model.head.extra_losses": dict(spy=dict(type="Spy"))}
+    model, images = small_model(spy).eval(), torch.randn(4, 3, 32, 32)
+    loss = model.loss(images, samples([3, 1, 0, 1]))["loss_spy"]
+    feature_map, embeddings = model.extract_feat(images)
+    expected = embeddings, torch.tensor([3, 1, 0, 1]), model.head.parts(feature_map)[1]
+    torch.testing.assert_close(model.head.extra_losses.spy.seen, expected)
+    assert torch.autograd.grad(loss, model.backbone.conv1.weight)[0].any()
+    with pytest.raises(PartError, match="no parts"):
+        small_model({**spy, "model.head.parts": None})
+    with pytest.raises(PartError, match="PART's own losses"):
+        small_model({"model.head.extra_losses": dict(parts=dict(type="Spy"))})
 
 
 @pytest.mark.parametrize("device", DEVICES)

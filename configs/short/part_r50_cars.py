@@ -1,0 +1,4 @@
+# The short recipe, not the paper's: PART on ResNet-50, Stanford Cars.
+_base_ = ["../_base_/recipes/r50_short.py", "../_base_/datasets/cars.py", "../_base_/default_runtime.py"]
+
+model = dict(head=dict(num_classes=196))
