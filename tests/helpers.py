@@ -170,3 +170,17 @@ def write_week(root):
         write_image(root / f"new/stripes/{i}.png", np.uint8(stripes + photo(600 + i) // 5))
     (root / "new/notes.jpg").touch()
     return "train/green/wrong.png"
+
+
+OVERLAPPING = {"amber": (20, 70, 110), "olive": (20, 90, 70), "rust": (30, 45, 105), "teal": (85, 85, 40)}
+
+
+def write_overlapping(root, counts, seed=0):
+    """Classes whose tints overlap, so that about one answer in four is wrong. `counts`: split -> each class's size."""
+    random = np.random.default_rng(seed)
+    for split, sizes in counts.items():
+        for (name, tint), size in zip(OVERLAPPING.items(), sizes, strict=True):
+            for i in range(size):
+                pixels = photo(random.integers(2**31)) / 2 + random.normal(tint, 14)
+                write_image(root / split / name / f"{i}.png", pixels.clip(0, 255).astype(np.uint8))
+    return root

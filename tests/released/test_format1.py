@@ -112,7 +112,10 @@ def test_its_models_go_through_the_commands(cli, tmp_path):
 
 @pytest.mark.parametrize("name", INTERFACE["names"])
 def test_a_public_name_takes_the_same_arguments(name):
-    item, before = pkgutil.resolve_name(name), INTERFACE["names"][name]
+    assert_same_arguments(pkgutil.resolve_name(name), INTERFACE["names"][name])
+
+
+def assert_same_arguments(item, before):
     if before is None:
         assert item is not None
         return

@@ -1,0 +1,127 @@
+"""The two promises, against what commit ed8abe3 wrote: its programs keep working, and its files keep opening.
+
+The files in format2/ are synthetic, and are never written again.
+"""
+
+import csv
+import io
+import json
+import pkgutil
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+import part_mm
+from part_mm.datasets.layouts import read_catalog
+from part_mm.files import shipped_configs
+from part_mm.models.frozen import FrozenNetwork
+from tests.released.test_format1 import assert_same_arguments
+from tests.released.write_format1 import flags
+from tests.released.write_format2 import answers, narrow_families, registered_types
+
+STORED = Path(__file__).parent / "format2"
+ANSWERS = json.loads((STORED / "answers.json").read_text())
+INTERFACE = json.loads((STORED / "interface.json").read_text())
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The stored photographs, model and cache in the working directory, with the backbones that they were made on."""
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setenv("PART_MM_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "hub").mkdir()
+    with narrow_families(tmp_path / "hub"):
+        yield
+
+
+def assert_holds(now, then, where="answers"):
+    """Every stored key is still there, with its value. Numbers may differ by another CPU's rounding."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value, f"{where}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for i, (ours, theirs) in enumerate(zip(now, then, strict=True)):
+            assert_holds(ours, theirs, f"{where}.{i}")
+    else:
+        assert now == (pytest.approx(then, abs=2e-3, rel=1e-3) if isinstance(then, float) else then), where
+
+
+def test_the_model_gives_its_answers(project):
+    assert_holds(answers("run/model.pth"), ANSWERS)
+
+
+def test_the_model_opens_whole(project):
+    stored, model = torch.load("run/model.pth"), part_mm.load_model("run/model.pth")
+    for key in "classes", "temperature", "seen", "part_names", "created":
+        assert getattr(model.card, key) == stored[key]
+    assert vars(model.card.fit) == stored["fit"]
+    torch.testing.assert_close(dict(model.state_dict()), stored["state_dict"], rtol=0, atol=0)
+
+
+def test_the_predictions_table_is_as_it_was(project, cli):
+    def cells(text):
+        rows = csv.reader(io.StringIO(text))
+        return [[float(cell) if cell[:1].isdigit() else cell for cell in row] for row in rows]
+
+    printed = cli("predict", "run/model.pth", "photos/test", "stranger.png")
+    assert_holds(cells(printed), cells(Path("predictions.csv").read_text()))
+
+
+def test_the_decisions_stand(project):
+    catalog = read_catalog("photos")
+    labels = {photo.path: catalog.classes[photo.label] for photo in catalog.photos()}
+    paths = "train/amber/0.png", "train/olive/0.png", "train/teal/0.png", "train/teal/1.png"
+    assert [labels.get(path) for path in paths] == ["rust", None, "teal", "teal"]
+
+
+def test_the_cache_is_read_and_an_update_gives_the_same_model(project, monkeypatch):
+    monkeypatch.setattr(FrozenNetwork, "describe", lambda *args, **kwargs: pytest.fail("The cache held this."))
+    result = part_mm.fit("photos", "again", from_model="run/model.pth")
+    expected = {**json.loads(Path("run/fit.json").read_text()), "embedded": 0}
+    del expected["changes"]
+    assert_holds(json.loads(Path("again/fit.json").read_text()), expected)
+    assert (result.changes.added, result.changes.turned_right, result.changes.turned_wrong) == (0, [], [])
+    again, stored = (torch.load(f"{folder}/model.pth") for folder in ("again", "run"))
+    torch.testing.assert_close(again["state_dict"], stored["state_dict"], rtol=1e-3, atol=2e-3)
+    assert_holds([again["fit"], again["doubts"]], [stored["fit"], list(map(list, stored["doubts"]))])
+
+
+@pytest.mark.parametrize("again", [False, True], ids=["stored", "exported again"])
+def test_the_export_gives_the_models_scores(project, again, cli):
+    if again:
+        cli("export", "run/model.pth", "model.onnx")  # which may replace an export of ours
+    session = onnxruntime.InferenceSession("model.onnx")
+    meta = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+    steps = meta["preprocessing"]
+    assert meta["unknown_below"] == 0.05
+    for expected in ANSWERS["predictions"]:
+        image = cv2.resize(cv2.imread(expected["path"]), (steps["crop"], steps["crop"]))[..., ::-1]
+        batch = ((image - steps["mean"]) / steps["std"]).transpose(2, 0, 1)[None].astype(np.float32)
+        logits, familiarity = session.run(["logits", "familiarity"], {"images": batch})
+        scores = torch.from_numpy(logits[0] / meta["temperature"]).softmax(0)
+        assert meta["classes"][scores.argmax()] == expected["top"][0][0]
+        assert_holds([scores.max().item(), familiarity.item()], [expected["score"], expected["familiarity"]])
+
+
+def test_the_public_names_take_the_same_arguments():
+    for name, before in INTERFACE["names"].items():
+        assert_same_arguments(pkgutil.resolve_name(name), before)
+
+
+def test_the_registered_types_take_the_same_config_keys():
+    now = registered_types()
+    for registry, types in INTERFACE["types"].items():
+        for name, before in types.items():
+            assert_holds({key: rest for key, *rest in now[registry][name]}, {key: rest for key, *rest in before}, name)
+
+
+def test_the_commands_flags_and_configs_are_still_there():
+    for command, before in INTERFACE["flags"].items():
+        assert set(before) <= set(flags(command)), command
+    assert set(INTERFACE["configs"]) <= set(shipped_configs())
