@@ -12,7 +12,7 @@ import torch
 import part_mm
 from part_mm.cli import main
 from part_mm.datasets.demo import write_demo_set
-from tests.helpers import quick_train, write_tinted
+from tests.helpers import quick_train, write_overlapping, write_tinted
 from tests.tiny_families import tiny_families
 
 gc.set_threshold(50_000)  # Imports and tracing make objects by the million.
@@ -82,3 +82,19 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def fitted(tiny, tinted, tmp_path_factory):
     return part_mm.fit(tinted, tmp_path_factory.mktemp("fit"), backbone=tiny, parts=0)
+
+
+@pytest.fixture(scope="session")
+def overlapping(tmp_path_factory):
+    """Four synthetic classes of uneven sizes that overlap, so that a wrong score shows."""
+    return write_overlapping(tmp_path_factory.mktemp("overlapping"), dict(train=[30, 22, 14, 8], test=[9, 12, 10, 9]))
+
+
+@pytest.fixture(scope="session")
+def fitted_on_overlapping(tiny, overlapping, tmp_path_factory):
+    return part_mm.fit(overlapping, tmp_path_factory.mktemp("fit"), backbone="tiny-dino", parts=0)
+
+
+@pytest.fixture(scope="session")
+def trained_on_overlapping(overlapping, tmp_path_factory):
+    return quick_train(overlapping, tmp_path_factory.mktemp("run"), epochs=6, holdout=0.3)
