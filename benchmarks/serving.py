@@ -72,7 +72,7 @@ def reviewing(checkpoint: Path, photograph: Path, count: int = 20_000) -> None:
     same = {name: getattr(card.fit, name)[:1] * count for name in ("digests", "splits", "scores", "rivals", "margins")}
     record = replace(card.fit, paths=paths, labels=labels, predicted=labels, groups=list(rows), **same)
     suspects = [(paths[i], labels[i], labels[i - 1], -1.0) for i in rows[::20]]
-    stored.card = replace(card, fit=record, resisted_labels=suspects)
+    stored.card = replace(card, fit=record, likely_wrong_labels=suspects)
     with tempfile.TemporaryDirectory() as scratch:
         stored.save(Path(scratch, "model.pth"))
         write_image(Path(scratch, "one.jpg"), read_image(photograph))

@@ -184,14 +184,14 @@ def _as_fit_judged(images: list[Scored], contents: dict[str, str], card: ModelCa
     assert card.fit
     digest_of = dict(zip(card.fit.paths, card.fit.digests, strict=True))
     judged = {(digest, label): (label, 0.0) for digest, label in zip(card.fit.digests, card.fit.labels, strict=True)}
-    judged |= {(digest_of[path], label): (rival, margin) for path, label, rival, margin in card.resisted_labels}
+    judged |= {(digest_of[path], label): (rival, margin) for path, label, rival, margin in card.likely_wrong_labels}
     verdicts = (judged.get((contents[image.path], image.label), (image.rival, image.margin)) for image in images)
     return [image._replace(rival=rival, margin=margin) for image, (rival, margin) in zip(images, verdicts, strict=True)]
 
 
 def _before_memorising(images: list[Scored], embeddings: torch.Tensor, card: ModelCard) -> list[Scored]:
     """Each training image with its lowest margin: now, early in training, or under a classifier that never saw it."""
-    early = {(path, label): (rival, margin) for path, label, rival, margin in card.resisted_labels}
+    early = {(path, label): (rival, margin) for path, label, rival, margin in card.likely_wrong_labels}
     unseen = unseen_margins(embeddings, torch.tensor([image.label for image in images]), len(card.classes))
     judged = []
     for image, verdict in zip(images, unseen, strict=True):

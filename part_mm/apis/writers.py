@@ -11,9 +11,9 @@ from typing import Any, TextIO
 
 from tqdm import tqdm
 
+from ..datasets.spreadsheet import spreadsheet_text
 from ..errors import PartError, some_of
 from ..files import replacing
-from ..formats.cells import spreadsheet_text
 from ..formats.outputs import require_ours_or_absent
 from .inputs import Source, each_source
 from .load import as_model

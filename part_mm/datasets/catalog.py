@@ -77,8 +77,12 @@ class Catalog:
         lines = [f"Data: {self.root} ({self.layout} layout), {len(self.classes):,} classes, {counts}"]
         left_out = Counter(problem for _, problem in self.problems)
         reasons = [f"{count:,} x {problem.removesuffix('; left out')}" for problem, count in left_out.most_common()]
-        lines += [f"  Read so because {self.reason}."] * bool(self.reason) + [f"  {note}" for note in self.notes]
-        return lines + [f"  Left out: {some_of(reasons, 5)}."] * bool(reasons)
+        if self.reason:
+            lines.append(f"  Read so because {self.reason}.")
+        lines += [f"  {note}" for note in self.notes]
+        if reasons:
+            lines.append(f"  Left out: {some_of(reasons, 5)}.")
+        return lines
 
     def with_classes(self, classes: Sequence[str]) -> "Catalog":
         """The same photographs under a model's labels. Some of its classes may be absent here."""
@@ -154,43 +158,3 @@ def files_under(folder: Path, above: tuple[str, ...] = ()) -> Iterator[Path]:
 
 def relative(path: Path, root: Path) -> str:
     return os.path.relpath(path, root).replace(os.sep, "/")
-
-
-def decode_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
-    """The text and its encoding: as asked, by a byte-order mark, UTF-8, or else Western Windows'."""
-    from bs4.dammit import UnicodeDammit
-
-    try:
-        content = path.read_bytes()
-        if encoding or not content:
-            return content.decode(encoding or "utf-8").removeprefix("\N{BOM}"), encoding or "utf-8"
-    except FileNotFoundError:
-        raise PartError(f"{path} is missing. Extract the data set again.") from None
-    except (LookupError, UnicodeDecodeError) as error:
-        raise PartError(f"Cannot read {path} with --encoding {encoding}: {error}.") from None
-    found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    text, used = found.unicode_markup or "", found.original_encoding or ""
-    # Western text has few accents in a row. Another alphabet read as Western has little else.
-    if "\0" in text or (not used.startswith("utf") and (used != "windows-1252" or re.search(r"[^\0-\x7f]{4}", text))):
-        raise PartError(
-            f"{path} is not UTF-8 or Western text. Save it as CSV UTF-8, or pass --encoding, such as cp1251."
-        )
-    return text, used
-
-
-def read_text(path: Path) -> str:
-    return decode_text(path)[0]
-
-
-def read_list(path: Path) -> dict[str, str]:
-    """A benchmark's list of "ID VALUE" lines. The value may hold spaces."""
-    values: dict[str, str] = {}
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if not line.strip():
-            continue
-        key, *rest = line.split(maxsplit=1)
-        if not re.fullmatch(r"\d+|[0-9a-f-]{32,36}", key) or not rest:
-            raise PartError(f"{path}, line {number}: expected a number, a space and a value, but found {line!r}.")
-        if values.setdefault(key, rest[0].strip()) != rest[0].strip():
-            raise PartError(f"{path}, line {number}: {key} is listed twice, with different values.")
-    return values

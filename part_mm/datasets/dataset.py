@@ -10,10 +10,9 @@ from mmpretrain.registry import DATASETS
 
 from ..compat.seeding import SeededIndex, seeded
 from ..errors import PartError
-from ..formats.split import Split
 from .catalog import relative
 from .layouts import read_catalog
-from .splits import choose_holdout
+from .splits import Split, choose_holdout
 from .wrapping import labelled_paths
 
 

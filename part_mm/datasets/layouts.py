@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import PartError
-from ..formats.decisions import apply_decisions
 from .catalog import Catalog, Problem, relative
+from .decisions import apply_decisions
 from .readers import READERS
 from .readers.match import Match
 from .readers.sheets import SUFFIXES
@@ -73,10 +73,11 @@ def read_catalog(
 
 def _read(survey: Survey, asked: Reading, level: str, advice: str) -> Catalog:
     name, match = _match(survey, asked, advice)
-    if flags := asked.table_flags * (name != "table") + ["--class-level"] * (
-        name != "folders" and asked.class_level is not None
-    ):
-        raise PartError(f"{flags[0]} cannot act, since {survey.root} is read as {name}: {match.reason}.")
+    idle_flags = asked.table_flags if name != "table" else []
+    if name != "folders" and asked.class_level is not None:
+        idle_flags.append("--class-level")
+    if idle_flags:
+        raise PartError(f"{idle_flags[0]} cannot act, since {survey.root} is read as {name}: {match.reason}.")
     catalog = match.read(level)
     catalog.reason = "the flags say so" if asked.layout or asked.table else match.reason
     catalog.notes += survey.notes
@@ -93,15 +94,14 @@ def _read(survey: Survey, asked: Reading, level: str, advice: str) -> Catalog:
 
 
 def _match(survey: Survey, asked: Reading, advice: str) -> tuple[str, Match]:
-    layout = asked.layout or ("table" if asked.table else "folders" if asked.class_level else None)
+    layout = asked.layout
+    if not layout and asked.table:
+        layout = "table"
+    elif not layout and asked.class_level:
+        layout = "folders"
     if layout is not None and layout not in READERS:
         raise PartError(f"--layout {layout} is not one of {', '.join(READERS)}.")
-    if (
-        "lists" in survey.landmarks
-        and all((survey.landmarks["lists"][0] / name).exists() for name in ("train.txt", "test.txt"))
-        and any(name.startswith("001.") for name in survey.landmarks)
-        and not layout
-    ):
+    if not layout and _is_cub_2010(survey):
         raise PartError(f"{survey.root} is the 2010 edition of CUB-200, which has other images. {HOW_TO_GET['cub']}")
     for rank in sorted({reader.rank for reader in READERS.values()}):
         readers = {name: reader for name, reader in READERS.items() if reader.rank == rank and layout in (None, name)}
@@ -115,6 +115,12 @@ def _match(survey: Survey, asked: Reading, advice: str) -> tuple[str, Match]:
     raise PartError(
         f"Found no labelled images in {survey.root}{f' with --layout {layout}' if layout else ''}. {found} {advice}"
     )
+
+
+def _is_cub_2010(survey: Survey) -> bool:
+    if "lists" not in survey.landmarks or not any(name.startswith("001.") for name in survey.landmarks):
+        return False
+    return all((survey.landmarks["lists"][0] / name).exists() for name in ("train.txt", "test.txt"))
 
 
 def _benchmark_above(survey: Survey, asked: Reading, level: str) -> Catalog | None:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from ..errors import PartError
@@ -30,6 +30,21 @@ class Reading:
         if unknown := [key for key in given or {} if key not in known]:
             raise PartError(f"{unknown[0]!r} is not a way to read data. Those are {', '.join(known)}.")
         return cls(**(given or {}))
+
+    def changed(self, given: Mapping[str, Any] | None) -> "Reading":
+        """This reading, with the fields that are `given` replaced.
+
+        Another layout or table starts afresh, since what was said about one table's columns does not hold for it.
+        """
+        given = given or {}
+        asked = Reading.of(given)
+        if any(name in given and given[name] != getattr(self, name) for name in ("layout", "table")):
+            return replace(asked, decisions=given.get("decisions", self.decisions))
+        return replace(self, **given)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The fields that are set, as a config and the functions of `part_mm` take them."""
+        return {name: value for name, value in asdict(self).items() if value is not None and value is not False}
 
     @property
     def table_flags(self) -> list[str]:

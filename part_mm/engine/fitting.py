@@ -20,12 +20,12 @@ from ..datasets.catalog import Catalog, Photo, Problem
 from ..datasets.content import digests
 from ..datasets.copies import find_copies
 from ..datasets.images import UnreadableImage
+from ..datasets.splits import Split
 from ..errors import PartError, some_of
 from ..formats.feature_cache import FeatureCache
 from ..formats.fit_record import FitRecord
 from ..formats.model_file import ModelCard, ModelFile
 from ..formats.preprocessing import Preprocessing
-from ..formats.split import Split
 from ..layers.prototypes import STEADY, Prototypes, fit_prototypes, grid_labels, steadiness
 from ..models import published
 from ..models.families import IMAGENET
@@ -215,7 +215,7 @@ def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
         catalog.classes,
         temperature=1.0 if solution.is_validated else None,  # The classifier's own scale is the calibration.
         split=Split(skipped=[problem.path for problem in embed.unreadable], unscored=sorted(learned)),
-        resisted_labels=suspects,
+        likely_wrong_labels=suspects,
         seen=sorted(set(record.digests[: len(photos)])),
         fit=record,
         part_names=list(plan.part_names) if prototypes else [],

@@ -22,10 +22,10 @@ from ..compat.devices import describe
 from ..compat.distributed import unwrap_from_the_cpu, wrap_for_the_cpu
 from ..datasets.catalog import Catalog, require_same_classes
 from ..datasets.sampler import check_batch, group_that_learns, steps_per_epoch
+from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import PartError
 from ..formats.model_file import ModelCard, card_if_ours
-from ..formats.split import Split
 from . import run_data, settings, work_dirs
 from .options import TrainOptions, flattened
 from .recipe import fit_to_data, require_trainable, short_run_advice

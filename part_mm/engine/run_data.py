@@ -15,11 +15,10 @@ from ..datasets.audit import audit, notes_on, refuse_unreadable
 from ..datasets.catalog import Catalog, Photo, relative
 from ..datasets.content import digests
 from ..datasets.layouts import read_catalog
-from ..datasets.splits import choose_holdout
+from ..datasets.splits import Split, choose_holdout
 from ..datasets.wrapping import innermost, labelled_paths, members
 from ..errors import PartError
 from ..formats.model_file import ModelCard
-from ..formats.split import Split
 from . import settings
 
 STOCK = "MMPretrain's"  # the layout of a data set that is not ours

@@ -23,14 +23,15 @@ from ..compat.distributed import (
 from ..compat.runner import bare_model
 from ..datasets.catalog import require_same_classes
 from ..datasets.layouts import read_catalog
+from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import PartError
 from ..evaluation.part_quality import require_landmarks
 from ..files import CONFIG_DIR
-from ..formats.model_file import ModelCard, ModelFile, is_ours
+from ..format_version import is_ours
+from ..formats.model_file import ModelCard, ModelFile
 from ..formats.outputs import require_ours_or_absent
 from ..formats.preprocessing import Preprocessing
-from ..formats.split import Split
 from ..models.building import model_settings
 from . import run_data, settings
 from .hooks.guard import scored_split

@@ -14,13 +14,13 @@ from ..compat.checkpoints import ignoring_logs, with_builtin_types
 from ..compat.devices import describe, running_on
 from ..compat.distributed import from_every_process, from_the_first_process, is_first_on_its_machine
 from ..compat.runner import can_test, validates
+from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import Interrupted, PartError
 from ..evaluation.metrics import Correctness
 from ..files import replacing
 from ..formats.model_file import MODEL_FILE
 from ..formats.results import RESULT_FILE, Result
-from ..formats.split import Split
 from . import settings, work_dirs
 from .hooks import ModelFileHook
 from .hooks.guard import scored_split

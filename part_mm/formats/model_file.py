@@ -10,13 +10,14 @@ from typing import Any
 from torch import Tensor
 
 from ..compat.checkpoints import read_checkpoint, weights_of, with_builtin_types, write_checkpoint
+from ..datasets.reading import Reading
+from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import PartError
+from ..format_version import FORMAT_VERSION, is_ours, require_known_format
 from .fit_record import FitRecord
 from .preprocessing import Preprocessing
-from .split import Split
 
-FORMAT_VERSION = 2
 MODEL_FILE = "model.pth"
 _FINDER = ("head.parts.embed.", "head.parts.discovery.")
 # A stored path starts from the file's own folder, so that a project can move and a shared model names no home.
@@ -47,16 +48,11 @@ class ModelCard:
     temperature: float | None = None  # None: there was no hold-out to fit it on
     history: list[dict[str, float]] = field(default_factory=list)  # for each epoch: epoch, loss and perhaps top1
     split: Split = field(default_factory=Split)
-    resisted_labels: list[tuple[str, int, int, float]] = field(default_factory=list)  # see MarginHook
+    likely_wrong_labels: list[tuple[str, int, int, float]] = field(default_factory=list)  # path, label, rival, margin
     seen: list[str] | None = None  # the digest of each photograph that any stage learned from. None: not recorded
     created: str | None = None  # ISO 8601
     fit: FitRecord | None = None  # for a model from `fit`
     part_names: list[str] = field(default_factory=list)  # for parts with identity
-
-    @property
-    def doubts(self) -> list[tuple[str, int, int, float]]:
-        """`resisted_labels`, by its name in the file."""
-        return self.resisted_labels
 
     @property
     def data_root(self) -> Path | None:
@@ -69,11 +65,12 @@ class ModelCard:
         """Where the paths of `fit` start from, which may be inside the data root."""
         return Path(self.config["photographs_root"]) if self.fit else None
 
-    def reading_for(self, data_root: str | Path | None) -> dict[str, Any] | None:
-        """What the user said about its own data, such as --layout. It need not hold for other data."""
-        if not data_root or Path(data_root).resolve() != (self.data_root and self.data_root.resolve()):
-            return None
-        return innermost(self.config["test_dataloader"]["dataset"]).get("reading")
+    def reading_for(self, data_root: str | Path | None, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """How to read that data: as the user said of the model's own, if it is that, with the flags now `given`."""
+        remembered = None
+        if data_root and self.data_root and Path(data_root).resolve() == self.data_root.resolve():
+            remembered = innermost(self.config["test_dataloader"]["dataset"]).get("reading")
+        return Reading.of(remembered).changed(given).as_dict()
 
     @classmethod
     def of(cls, cfg: Any, classes: Any, **rest: Any) -> "ModelCard":
@@ -87,7 +84,7 @@ class ModelCard:
             config=_with_paths(self.config, lambda path: _stored_path(path, folder)),
             preprocessing=self.preprocessing and asdict(self.preprocessing),
             split=asdict(self.split),
-            doubts=stored.pop("resisted_labels"),
+            doubts=stored.pop("likely_wrong_labels"),  # as formats 1 and 2 call them
             fit=self.fit and vars(self.fit),
         )
         # MMPretrain looks for the names in `meta`.
@@ -101,17 +98,14 @@ class ModelCard:
                 f"{source} was not written by part_mm. Pass a run's model.pth; "
                 "for the PART authors' weights, run `part-mm convert` first."
             )
-        if checkpoint["format_version"] > FORMAT_VERSION:
-            raise PartError(
-                f"{source} has format {checkpoint['format_version']}, from a newer part_mm. Upgrade part_mm."
-            )
+        require_known_format(checkpoint, source)
         stored = _from_format_1(checkpoint) if checkpoint["format_version"] == 1 else dict(checkpoint)
         folder = Path(str(source)).expanduser().resolve().parent
         stored.update(
             config=_with_paths(stored["config"], lambda path: _live_path(path, folder)),
             preprocessing=stored["preprocessing"] and Preprocessing(**stored["preprocessing"]),
             split=Split(**stored["split"]),
-            resisted_labels=stored["doubts"],
+            likely_wrong_labels=stored["doubts"],
             fit=stored["fit"] and FitRecord(**stored["fit"]),
         )
         return cls(**{each.name: stored[each.name] for each in fields(cls)})
@@ -150,10 +144,6 @@ class ModelFile:
         if not self.part_finder or getattr(model.head, "parts", None) is None:
             return dict(self.weights)
         return {**model.head.parts.state_dict(prefix="head.parts."), **self.weights, **self.part_finder}
-
-
-def is_ours(checkpoint: Mapping[str, Any]) -> bool:
-    return "format_version" in checkpoint
 
 
 def card_if_ours(checkpoint: Mapping[str, Any], source: object) -> ModelCard | None:

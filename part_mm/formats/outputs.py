@@ -1,14 +1,12 @@
 """Tells what we wrote from a user's own file, so that `--out` replaces only the first."""
 
-import csv
 import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
+from ..datasets.prediction_table import is_untouched
 from ..errors import PartError
-
-_PREDICTIONS_HEADER = re.compile(r"path,label,score(,label_\d+,score_\d+)*(,best_guess)?,error(,familiarity)?\n")
 
 
 def _starts(path: Path, pattern: bytes) -> bool:
@@ -22,24 +20,6 @@ def _ends(path: Path, text: bytes) -> bool:
         return text in file.read()
 
 
-def _untouched_predictions(path: Path) -> bool:
-    """A spreadsheet saves other line ends and fewer digits. A corrected label is mostly one of the runners-up."""
-    with path.open(encoding="utf-8", errors="replace", newline="") as file:
-        if not _PREDICTIONS_HEADER.fullmatch(file.readline()):
-            return False
-        file.seek(0)
-        for row in csv.DictReader(file):
-            runners_up = [value for key, value in row.items() if str(key).startswith("label_") and value]
-            if row["label"] in runners_up or not re.fullmatch(r"(\d\.\d{4})?", row["score"] or ""):
-                return False
-    return True
-
-
-def looks_edited(path: Path) -> bool:
-    """For a table with the columns of our predictions."""
-    return _starts(path, rb".{0,3}path.label.score.[^\n]*error") and not _untouched_predictions(path)
-
-
 def _format_1_sheet(path: Path) -> bool:
     return path.name.endswith(".explained.png") and _starts(path, rb".*Software\0Matplotlib")
 
@@ -49,7 +29,7 @@ def _embeddings(path: Path) -> bool:
 
 
 _IS_OURS: dict[str, Callable[[Path], bool]] = {
-    "predictions": lambda path: _starts(path, rb'\[\n(\{"path": .*"top": \[|\])') or _untouched_predictions(path),
+    "predictions": lambda path: _starts(path, rb'\[\n(\{"path": .*"top": \[|\])') or is_untouched(path),
     "an export": lambda path: _ends(path, b"\n\ncalibrated"),
     "a page": lambda path: _starts(
         path, rb'<!doctype html>.*(: model report</title>|name="generator" content="part_mm")'

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ..compat.checkpoints import read_checkpoint, weights_of
 from ..compat.strict import require_match
 from ..errors import PartError
-from ..formats.model_file import ModelFile, is_ours
+from ..format_version import is_ours, require_known_format
 from .backbone import PARTResNet
 from .families import backbone_weights, find_family
 from .key_maps import with_positions_for, within
@@ -46,9 +46,9 @@ class PARTPretrained:
     def _load(self, model: Any, checkpoint: dict[str, Any]) -> None:
         state = weights_of(checkpoint)
         if is_ours(checkpoint):
-            earlier = ModelFile.read_from(checkpoint, self.checkpoint)
-            state.update(earlier.part_finder)
-            model.seen = earlier.card.seen  # for ModelFileHook
+            require_known_format(checkpoint, self.checkpoint)
+            state.update(checkpoint.get("part_finder", {}))
+            model.seen = checkpoint.get("seen")  # for ModelFileHook
             if model.neck is not None:
                 _load_whole(model.neck, within(state, "neck."))
         backbone, family = backbone_weights(state), find_family(state)

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 
-from ..formats.cells import spreadsheet_text
+from ..datasets.spreadsheet import spreadsheet_text
 
 Rows = Sequence[Sequence[str]]  # the header first
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}

@@ -8,7 +8,7 @@ from selenium.webdriver import Keys
 import part_mm
 from part_mm.apis.server.app import make_app
 from part_mm.apis.server.desk import Desk
-from part_mm.formats.decisions import read_decisions
+from part_mm.datasets.decision_table import read_decisions
 from tests.browser import serving, start_browser
 from tests.helpers import write_tinted, write_week
 

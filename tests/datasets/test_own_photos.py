@@ -155,10 +155,18 @@ def test_tables_as_people_save_them(variant, table):
     assert labelled(table) == labelled(table.parent) == expected
 
 
+@pytest.mark.parametrize("name", ["Größe", "Töyhtöhyyppä", "Ñandú", "à pois", "Maçã", "Škoda", "Ø10", "Pääsky"])
+def test_a_table_that_western_windows_saved_keeps_its_names(name, table):
+    table.write_bytes(CLEAN.replace("Mésange", name).encode("cp1252"))
+    assert labelled(table)["photos/b.jpg"] == ("train", name)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (CLEAN.replace("Mésange", "Синица").encode("cp1251"), "not UTF-8.*--encoding"),
+        (CLEAN.replace("Mésange", "Сыч").encode("cp1251"), "not UTF-8.*--encoding"),
+        (CLEAN.replace("Mésange", "Ёж 2").encode("cp1251"), "not UTF-8.*--encoding"),
         (CLEAN.replace("c.jpg,Wren", "c.jpg,wren").encode(), "'Wren' and 'wren'.*letter case"),
         (CLEAN.replace("1.jpg,Wren", "1.jpg,").encode(), "line 2: 'label' is empty"),
         (CLEAN.replace("Mésange", "Tit, blue").encode(), "line 3: more values"),

@@ -46,8 +46,9 @@ def test_models_give_their_scores(name):
 
 def test_a_model_opens_whole():
     stored, model = torch.load(STORED / "model.pth"), part_mm.load_model(STORED / "model.pth", with_parts=True)
-    for key in "classes", "config", "temperature", "history", "doubts":
+    for key in "classes", "config", "temperature", "history":
         assert getattr(model.card, key) == stored[key]
+    assert model.card.likely_wrong_labels == stored["doubts"]
     assert model.card.split.holdout == stored["split"]["holdout"]
     tensors = {**stored["state_dict"], **stored["part_finder"]}
     torch.testing.assert_close({key: model.state_dict()[key] for key in tensors}, tensors, rtol=0, atol=0)

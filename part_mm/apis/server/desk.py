@@ -15,6 +15,7 @@ import numpy as np
 
 from ...datasets.catalog import files_under, relative
 from ...datasets.content import digest
+from ...datasets.decision_table import decisions_path
 from ...datasets.images import UnreadableImage, decode_image, read_image
 from ...datasets.layouts import read_catalog
 from ...engine.embedding import model_features
@@ -24,7 +25,6 @@ from ...engine.work_dirs import first_free
 from ...errors import PartError
 from ...evaluation.findings import LEAST_SUSPICION
 from ...evaluation.labelling import group_strangers, worth_labelling
-from ...formats.decisions import decisions_path
 from ...pages.html import data_url, jpeg
 from ...pages.sheets import headline, hex_colour
 from ...pictures import draw_part_map
@@ -210,7 +210,7 @@ class Desk:
         decided, classes = ledger.standing(), served.card.classes
         waiting = [
             each
-            for each in sorted(served.card.resisted_labels, key=lambda each: each[3])
+            for each in sorted(served.card.likely_wrong_labels, key=lambda each: each[3])
             if each[0] not in decided and each[0] in self.listed and -each[3] >= LEAST_SUSPICION
         ]
         items = [

@@ -4,11 +4,12 @@ import threading
 import unicodedata
 from pathlib import Path
 
+from ...datasets import decision_table as decisions
 from ...datasets.catalog import relative
 from ...datasets.content import digest
+from ...datasets.decision_table import Decision
+from ...datasets.names import class_key
 from ...errors import PartError
-from ...formats import decisions
-from ...formats.decisions import Decision
 
 MAX_NAME = 200
 
@@ -32,7 +33,7 @@ class Ledger:
         with self.lock:
             known = [*classes, *(decision.label for decision in self.standing().values() if decision.label)]
             if label not in known:
-                label = next((name for name in known if decisions.loosely(name) == decisions.loosely(label)), label)
+                label = next((name for name in known if class_key(name) == class_key(label)), label)
             rows = [Decision(action, relative(path, self.root), label, digest(path)) for path in photographs]
             decisions.append(self.file, rows)
             self.batches.append([row.path for row in rows])

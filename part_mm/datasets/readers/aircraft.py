@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import PartError
-from ..catalog import Catalog, Photo, read_list, read_text, relative
+from ..catalog import Catalog, Photo, relative
 from ..reading import Reading
 from ..survey import Survey
+from ..text import read_list, read_text
 from .match import Match, home_of
 
 LEVELS = {"variant": "variants.txt", "family": "families.txt", "manufacturer": "manufacturers.txt"}

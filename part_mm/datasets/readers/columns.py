@@ -4,26 +4,26 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...errors import PartError, some_of
-from ...formats.cells import original_text
 from ..reading import NONE, Reading, flag
+from ..spreadsheet import key_of, original_text, whole_number
 from ..survey import exact_split
 from .file_names import FileNames
-from .sheets import PATH_COLUMNS, SEVERAL, Sheet, key_of, names_image, whole_number
+from .json_tables import SEVERAL
+from .sheets import PATH_COLUMNS, Sheet, names_image
 
 LABEL_COLUMNS = ("label", "class", "class_name", "classes", "category", "species", "labels")
 _LIKELY_LABEL_COLUMNS = (
     *("label_name", "category_name", "species_name", "choice", "choices", "breed", "variety", "variant", "target"),
     *("ground_truth", "diagnosis", "class_id", "label_id", "category_id", "class_index", "tag", "tags"),
 )
-_SPLIT_COLUMNS, _GROUP_COLUMNS = (
-    ("split", "set", "subset", "partition"),
-    ("group", "group_id", "burst", "shoot", "session", "specimen", "specimen_id"),
-)
-_TRUTH = dict.fromkeys(("1", "true", "yes", "y", "x", "t", "wahr", "vrai"), True) | dict.fromkeys(
-    ("", "0", "false", "no", "n", "f", "falsch", "faux"), False
-)
+_SPLIT_COLUMNS = ("split", "set", "subset", "partition")
+_GROUP_COLUMNS = ("group", "group_id", "burst", "shoot", "session", "specimen", "specimen_id")
+_TRUE = ("1", "true", "yes", "y", "x", "t", "wahr", "vrai")
+_FALSE = ("", "0", "false", "no", "n", "f", "falsch", "faux")
+_SPLIT_FLAG = re.compile(r"(?:is|in|for)?(train|test|val)(?:ing|id|idation)?(?:image|img|set|split|data)?")
 
 
 @dataclass
@@ -41,46 +41,53 @@ class Columns:
 
 
 def find_columns(sheet: Sheet, files: FileNames, reading: Reading) -> Columns:
+    """Each role takes its columns in turn, from those that are still free."""
     width = max(len(row.cells) for row in sheet.rows)
     path = _asked(sheet, reading.path_column, "path") if reading.path_column else _path_column(sheet, files, width)
     assert path is not None
     free = [c for c in range(width) if c != path and any(sheet.values(c)) and not _counts_rows(sheet, c)]
-    label = _asked(sheet, reading.label_column, "label") if reading.label_column else _label_column(sheet, free)
-    hot = _one_hot_columns(sheet, free) if label is None and not reading.label_column else []
-    free = [c for c in free if c != label and c not in hot]
+
+    one_hot: list[int] = []
+    if reading.label_column:
+        label = _asked(sheet, reading.label_column, "label")
+    else:
+        label = _label_column(sheet, free)
+        if label is None:
+            one_hot = _one_hot_columns(sheet, free)
+    label_is_named = label is not None or bool(one_hot)
+    free = [c for c in free if c != label and c not in one_hot]
+
     split_columns, splits = _splits(sheet, free, reading)
     group = _asked(sheet, reading.group_column, "group") if reading.group_column else sheet.column(*_GROUP_COLUMNS)
     free = [c for c in free if c not in split_columns and c != group]
-    named = label is not None or bool(hot)
-    if not named and not reading.label_column and len(free) == 1:
+    if not label_is_named and not reading.label_column and len(free) == 1:
         label = free.pop()
-    labels = (
-        _hot_labels(sheet, hot, path)
-        if hot
-        else None
-        if label is None
-        else _labels(sheet, label, path, bool(reading.label_column))
-    )
-    roles: dict[str, list] = {"paths": [path], "labels": hot or [label], "splits": split_columns, "groups": [group]}
-    said = ", ".join(
-        f"{role} from {some_of([repr(sheet.heading(c)) for c in each])}"
-        for role, each in roles.items()
-        if each and None not in each
-    )
-    return Columns(
-        sheet.values(path),
-        labels,
-        splits,
-        None if group is None or group == label else sheet.values(group),
-        said,
-        named,
-        free,
-    )
+
+    labels = None
+    if one_hot:
+        labels = _one_hot_labels(sheet, one_hot, path)
+    elif label is not None:
+        labels = _labels(sheet, label, path, bool(reading.label_column))
+    groups = sheet.values(group) if group is not None and group != label else None
+    said = _describe(sheet, paths=[path], labels=one_hot or [label], splits=split_columns, groups=[group])
+    return Columns(sheet.values(path), labels, splits, groups, said, label_is_named, free)
+
+
+def _describe(sheet: Sheet, **roles: Sequence[int | None]) -> str:
+    phrases = []
+    for role, columns in roles.items():
+        if headings := [repr(sheet.heading(column)) for column in columns if column is not None]:
+            phrases.append(f"{role} from {some_of(headings)}")
+    return ", ".join(phrases)
 
 
 def _asked(sheet: Sheet, name: str, role: str) -> int | None:
-    if (column := sheet.column(str(name))) is not None or (name == NONE and role != "path"):
+    """The column that a flag names by its heading or its number. None for "none"."""
+    column = sheet.column(str(name))
+    if column is not None:
         return column
+    if name == NONE and role != "path":
+        return None
     if str(name).isdecimal() and 1 <= int(name) <= max(len(row.cells) for row in sheet.rows):
         return int(name) - 1
     raise PartError(
@@ -89,61 +96,58 @@ def _asked(sheet: Sheet, name: str, role: str) -> int | None:
     )
 
 
-def _path_column(sheet: Sheet, files: FileNames, width: int) -> int:
-    """The one that names the most different images, so that class numbers are not taken for 1.jpg and 2.jpg."""
-    rows = sheet.rows[:: 1 + len(sheet.rows) // 300]
-    known = sheet.column(*PATH_COLUMNS)
+class _PathMerit(NamedTuple):
+    """How well a column suits the paths. Earlier fields count first."""
 
-    def merit(column: int) -> tuple[bool, int, bool, int]:
-        cells = {row.cells[column] for row in rows if column < len(row.cells)}
-        found = [each for cell in cells if (each := files.candidates(cell))]
-        whole = 2 * sum(map(names_image, cells)) > len(cells)
-        return (
-            whole and bool(found or not any(files.candidates(c) for row in rows for c in row.cells if names_image(c))),
-            len(found),
-            column == known,
-            -sum(map(len, found)),
-        )
+    holds_file_names: bool
+    images_found: int  # so that class numbers are not taken for 1.jpg and 2.jpg
+    is_headed_so: bool
+    fewness_of_candidates: int
+
+
+def _path_column(sheet: Sheet, files: FileNames, width: int) -> int:
+    sample = sheet.rows[:: 1 + len(sheet.rows) // 300]
+    headed = sheet.column(*PATH_COLUMNS)
+    any_file_exists = any(files.candidates(cell) for row in sample for cell in row.cells if names_image(cell))
+
+    def merit(column: int) -> _PathMerit:
+        cells = {row.cells[column] for row in sample if column < len(row.cells)}
+        candidates = [paths for cell in cells if (paths := files.candidates(cell))]
+        has_extensions = 2 * sum(map(names_image, cells)) > len(cells)
+        holds_file_names = has_extensions and (bool(candidates) or not any_file_exists)
+        return _PathMerit(holds_file_names, len(candidates), column == headed, -sum(map(len, candidates)))
+
+    def files_of(column: int) -> list[list[str]]:
+        return [files.candidates(cell) for cell in sheet.values(column)[:300]]
 
     merits = [merit(column) for column in range(width)]
     best = [column for column in range(width) if merits[column] == max(merits)]
-    if len({tuple(tuple(files.candidates(cell)) for cell in sheet.values(column)[:300]) for column in best}) > 1:
-        raise PartError(
-            f"{sheet.path}: several columns name images. "
-            f"Choose with {' or '.join(flag('path-column', sheet.heading(c)) for c in best)}."
-        )
+    if any(files_of(column) != files_of(best[0]) for column in best[1:]):
+        choices = " or ".join(flag("path-column", sheet.heading(column)) for column in best)
+        raise PartError(f"{sheet.path}: several columns name images. Choose with {choices}.")
     return best[0]
 
 
 def _counts_rows(sheet: Sheet, column: int) -> bool:
     """The index that pandas and R write, under no heading."""
+    if column >= len(sheet.header) or key_of(sheet.header[column]) not in ("", "unnamed0", "index"):
+        return False
     values = sheet.values(column)
-    heading = sheet.header[column] if column < len(sheet.header) else None
-    return (
-        heading is not None
-        and key_of(heading) in ("", "unnamed0", "index")
-        and all(map(str.isdecimal, values))
-        and len(set(values)) == len(values)
-    )
+    return all(value.isdecimal() for value in values) and len(set(values)) == len(values)
 
 
 def _label_column(sheet: Sheet, free: list[int]) -> int | None:
     for names in LABEL_COLUMNS, _LIKELY_LABEL_COLUMNS:
-        found = [
-            column
-            for name in names
-            if (column := sheet.column(name)) is not None and (column in free or not any(sheet.values(column)))
-        ]
-        if (
-            found
-            and key_of(sheet.header[found[0]]) != "label"
-            and not all(one_to_one(sheet.values(found[0]), sheet.values(c)) for c in found)
-        ):
-            raise PartError(
-                f"{sheet.path}: several columns could hold the label. Choose with {label_flags(sheet, found)}."
-            )
-        if found:
-            return found[0]
+        headed = [column for name in names if (column := sheet.column(name)) is not None]
+        usable = [column for column in headed if column in free or not any(sheet.values(column))]
+        if not usable:
+            continue
+        first = usable[0]
+        all_agree = all(one_to_one(sheet.values(first), sheet.values(column)) for column in usable)
+        if key_of(sheet.header[first]) != "label" and not all_agree:
+            choices = label_flags(sheet, usable)
+            raise PartError(f"{sheet.path}: several columns could hold the label. Choose with {choices}.")
+        return first
     return None
 
 
@@ -156,7 +160,12 @@ def one_to_one(a: Sequence[object], b: Sequence[object]) -> bool:
 
 
 def _truth(cell: str) -> bool | None:
-    return _TRUTH.get(cell.lower() if cell.lower() in _TRUTH else str(whole_number(cell)))
+    """None for a cell that says neither yes nor no."""
+    number = whole_number(cell)
+    word = cell.lower() if number is None else str(number)
+    if word in _TRUE:
+        return True
+    return False if word in _FALSE else None
 
 
 def _is_flag(sheet: Sheet, column: int) -> bool:
@@ -171,27 +180,28 @@ def _is_mostly_flag(sheet: Sheet, column: int) -> bool:
 
 
 def _one_hot_columns(sheet: Sheet, free: list[int]) -> list[int]:
-    hot = [
-        c
-        for c in free
-        if c < len(sheet.header)
-        and _is_mostly_flag(sheet, c)
-        and not key_of(sheet.header[c]).startswith(("istrain", "istest", "isval"))
-    ]
-    return hot if len(hot) > 1 and not all(exact_split(sheet.header[c]) for c in hot) else []
+    """A column of yes and no for each class."""
+    headed = [column for column in free if column < len(sheet.header)]
+    flags = [column for column in headed if _is_mostly_flag(sheet, column)]
+    flags = [column for column in flags if not key_of(sheet.header[column]).startswith(("istrain", "istest", "isval"))]
+    if len(flags) < 2 or all(exact_split(sheet.header[column]) for column in flags):
+        return []
+    return flags
 
 
-def _hot_labels(sheet: Sheet, hot: list[int], path: int) -> list[str]:
-    for column in hot:
-        for row, cell in zip(sheet.rows, sheet.values(column), strict=True):
-            if _truth(cell) is None:
+def _one_hot_labels(sheet: Sheet, columns: list[int], path: int) -> list[str]:
+    names_by_row: list[list[str]] = [[] for _ in sheet.rows]
+    for column in columns:
+        for row, names, cell in zip(sheet.rows, names_by_row, sheet.values(column), strict=True):
+            is_set = _truth(cell)
+            if is_set is None:
                 raise PartError(f"{sheet.path}, line {row.line}: {sheet.heading(column)!r} is {cell!r}, not 0 or 1.")
-    rows = zip(*(sheet.values(column) for column in hot), strict=True)
-    labels = [[sheet.header[c] for c, cell in zip(hot, cells, strict=True) if _truth(cell)] for cells in rows]
-    for i, names in enumerate(labels):
+            if is_set:
+                names.append(sheet.header[column])
+    for i, names in enumerate(names_by_row):
         if len(names) > 1:
             raise several_labels(sheet, sheet.rows[i].line, sheet.values(path)[i], names)
-    return [names[0] if names else "" for names in labels]
+    return [names[0] if names else "" for names in names_by_row]
 
 
 def several_labels(sheet: Sheet, line: int, path: str, names: Sequence[str], more: str = "") -> PartError:
@@ -202,60 +212,69 @@ def several_labels(sheet: Sheet, line: int, path: str, names: Sequence[str], mor
 
 
 def _labels(sheet: Sheet, column: int, path: int, asked: bool) -> list[str]:
-    values = sheet.values(column)
-    distinct = set(values)
-    split_up = {value: _items(value, distinct, asked) for value in distinct}
-    for i, value in enumerate(values):
-        if len(split_up[value]) > 1:
-            more = f" If that is one class's name, say {flag('label-column', sheet.heading(column))}." * (
-                SEVERAL not in value and value[0] not in "[{"
-            )
-            raise several_labels(sheet, sheet.rows[i].line, sheet.values(path)[i], split_up[value], more)
-    return [original_text(split_up[value][0]) if split_up[value] else "" for value in values]
+    cells = sheet.values(column)
+    distinct = set(cells)
+    items_of = {cell: _items(cell, distinct, asked) for cell in distinct}
+    labels = []
+    for i, cell in enumerate(cells):
+        items = items_of[cell]
+        if len(items) > 1:
+            advice = ""
+            if SEVERAL not in cell and cell[0] not in "[{":  # It is no list, so it may be one name.
+                advice = f" If that is one class's name, say {flag('label-column', sheet.heading(column))}."
+            raise several_labels(sheet, sheet.rows[i].line, sheet.values(path)[i], items, advice)
+        labels.append(original_text(items[0]) if items else "")
+    return labels
 
 
-def _items(value: str, distinct: set[str], whole: bool) -> list[str]:
+def _items(cell: str, distinct: set[str], is_one_name: bool) -> list[str]:
     """The labels in one cell: a list, or names that are also labels on their own."""
-    if re.fullmatch(r"\[\s*(['\"].*['\"]|[\d, ]*)\s*\]|\{\s*\"choices\".*\}", value):
+    if re.fullmatch(r"\[\s*(['\"].*['\"]|[\d, ]*)\s*\]|\{\s*\"choices\".*\}", cell):
         try:
-            listed = json.loads(value if '"' in value else value.replace("'", '"'))
-            return list(map(str, listed["choices"] if isinstance(listed, dict) else listed))
+            listed = json.loads(cell if '"' in cell else cell.replace("'", '"'))
         except ValueError:
-            return [value]
-    if SEVERAL in value or whole:
-        return value.split(SEVERAL)
-    for separators, enough in (r"\s*[;|]\s*", any), (r"\s*,\s*|\s+", all):
-        if len(items := re.split(separators, value)) > 1 and enough(item in distinct for item in items if item):
-            return items
-    return [value]
+            return [cell]
+        return [str(item) for item in (listed["choices"] if isinstance(listed, dict) else listed)]
+    if SEVERAL in cell or is_one_name:
+        return cell.split(SEVERAL)
+    # A semicolon is rare in a name, so one known label beside it is enough. Commas and spaces are common.
+    items = re.split(r"\s*[;|]\s*", cell)
+    if len(items) > 1 and any(item in distinct for item in items if item):
+        return items
+    items = re.split(r"\s*,\s*|\s+", cell)
+    if len(items) > 1 and all(item in distinct for item in items if item):
+        return items
+    return [cell]
 
 
 def _splits(sheet: Sheet, free: list[int], reading: Reading) -> tuple[list[int], list[str] | None]:
-    """Known by its heading, by its values, or as a flag such as is_train."""
-    asked = _asked(sheet, reading.split_column, "split") if reading.split_column else sheet.column(*_SPLIT_COLUMNS)
-    if reading.split_column and asked is None:
+    """The columns that give the split, and each row's. One is known by its heading, its values, or as a flag."""
+    named = _asked(sheet, reading.split_column, "split") if reading.split_column else sheet.column(*_SPLIT_COLUMNS)
+    if reading.split_column and named is None:
         return [], None
-    found: dict[int, list[str]] = {}
-    flags = {}
-    for column in free if asked is None else [asked]:
+    split_columns = []
+    flag_columns = {}  # such as is_train, with the split that each marks
+    for column in free if named is None else [named]:
         values = sheet.values(column)
-        meant = re.fullmatch(
-            r"(?:is|in|for)?(train|test|val)(?:ing|id|idation)?(?:image|img|set|split|data)?",
-            key_of(sheet.heading(column)),
-        )
-        if meant and _is_flag(sheet, column):
-            flags[column] = meant[1]
-        elif column == asked or 2 * sum(bool(exact_split(value)) for value in values) > len(values):
-            found[column] = values
-    if flags and not found:
-        rest = "train" if "train" not in flags.values() else "test" if "test" not in flags.values() else "val"
-        rows = zip(*(sheet.values(column) for column in flags), strict=True)
-        return list(flags), [
-            next((s for s, cell in zip(flags.values(), row, strict=True) if _truth(cell)), rest) for row in rows
-        ]
-    if len({tuple(map(exact_split, values)) for values in found.values()}) > 1:
-        raise PartError(
-            f"{sheet.path}: several columns hold splits. "
-            f"Choose with {' or '.join(flag('split-column', sheet.heading(c)) for c in found)}."
-        )
-    return list(found), next(iter(found.values()), None)
+        heading = _SPLIT_FLAG.fullmatch(key_of(sheet.heading(column)))
+        if heading and _is_flag(sheet, column):
+            flag_columns[column] = heading[1]
+        elif column == named or 2 * sum(bool(exact_split(value)) for value in values) > len(values):
+            split_columns.append(column)
+
+    if not split_columns:
+        return list(flag_columns), _splits_from_flags(sheet, flag_columns) if flag_columns else None
+    if len({tuple(map(exact_split, sheet.values(column))) for column in split_columns}) > 1:
+        choices = " or ".join(flag("split-column", sheet.heading(column)) for column in split_columns)
+        raise PartError(f"{sheet.path}: several columns hold splits. Choose with {choices}.")
+    return split_columns, sheet.values(split_columns[0])
+
+
+def _splits_from_flags(sheet: Sheet, flag_columns: dict[int, str]) -> list[str]:
+    """A row takes the split of its first flag that is set, or else one that no flag marks."""
+    unmarked = next((split for split in ("train", "test") if split not in flag_columns.values()), "val")
+    splits = []
+    for cells in zip(*(sheet.values(column) for column in flag_columns), strict=True):
+        marked = [split for split, cell in zip(flag_columns.values(), cells, strict=True) if _truth(cell)]
+        splits.append(marked[0] if marked else unmarked)
+    return splits

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import PartError
-from ..catalog import Catalog, Photo, read_list, read_text
+from ..catalog import Catalog, Photo
 from ..reading import Reading
 from ..survey import Survey
+from ..text import read_list, read_text
 from .match import Match, home_of
 
 

@@ -3,11 +3,12 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from urllib.parse import unquote
 
 from ...errors import PartError, some_of
-from ...formats.cells import original_text
 from ..catalog import relative
+from ..spreadsheet import original_text
 from ..survey import Survey, folded, name_of, split_in, stem_of
 from .sheets import names_image
 
@@ -54,43 +55,56 @@ class FileNames:
 
     def find(self, cell: str, table: str, split: str | None, label: str | None) -> str | None:
         """`table` is the table's own path. Among files of one name, it, the split and the label decide."""
-        name, home = _tidy(cell), table.rpartition("/")[0]
-        for path in (os.path.normpath(os.path.join(start, name)).replace(os.sep, "/") for start in (home, "")):
+        name = _tidy(cell)
+        table_folder = table.rpartition("/")[0]
+        if path := self._as_written(name, table_folder):
+            return path
+
+        def in_folder(path: str, folder: str | None) -> bool:
+            return folded(folder or "") in folded(path).split("/")[:-1]
+
+        paths = self.candidates(cell)
+        if split in ("train", "val") and "/" not in name and self.folder_names:
+            # test/1.jpg is not the 1.jpg of train.csv, even where that one is missing.
+            paths = [p for p in paths if _splits_of(p) != {"test"} or folded(label or "") in folded(p).split("/")]
+        tie_breakers: list[Callable[[str], bool]] = [
+            lambda path: not _NOT_PHOTOGRAPHS.search(path),
+            lambda path: split in _splits_of(path),
+            lambda path: path.startswith(f"{table_folder}/"),
+            lambda path: in_folder(path, label),
+            lambda path: in_folder(path, stem_of(table)),
+        ]
+        for fits in tie_breakers:
+            if len(paths) > 1:
+                paths = [path for path in paths if fits(path)] or paths
+        if len(paths) > 1:
+            raise PartError(f"{cell} in {self.root / table} could be {some_of(paths)}. Give its path from {self.root}.")
+        return paths[0] if paths else None
+
+    def _as_written(self, name: str, table_folder: str) -> str | None:
+        """The file at that very path, from the table's folder or from the root."""
+        for start in table_folder, "":
+            path = os.path.normpath(os.path.join(start, name)).replace(os.sep, "/")
             if path in self.images:
                 return path
-            if (
-                (os.path.isabs(path) or path.startswith("../"))
-                and names_image(path)
-                and os.path.isfile(self.root / path)
-            ):
+            is_outside = os.path.isabs(path) or path.startswith("../")
+            if is_outside and names_image(path) and os.path.isfile(self.root / path):
                 return relative(self.root / path, self.root)
-        found = self.candidates(cell)
+        return None
 
-        def splits_of(path: str) -> set[str | None]:
-            return set(map(split_in, path.split("/")[:-1])) - {None}
 
-        # test/1.jpg is not the 1.jpg of train.csv, even where that one is missing.
-        if split in ("train", "val") and "/" not in name and self.folder_names and found:
-            found = [
-                path for path in found if splits_of(path) != {"test"} or folded(label or "") in folded(path).split("/")
-            ]
-        for fits in (
-            lambda path: not _NOT_PHOTOGRAPHS.search(path),
-            lambda path: split in splits_of(path),
-            lambda path: path.startswith(f"{home}/"),
-            lambda path: folded(label or "") in folded(path).split("/")[:-1],
-            lambda path: folded(stem_of(table)) in folded(path).split("/")[:-1],
-        ):
-            found = (len(found) > 1 and list(filter(fits, found))) or found
-        if len(found) > 1:
-            raise PartError(f"{cell} in {self.root / table} could be {some_of(found)}. Give its path from {self.root}.")
-        return found[0] if found else None
+def _splits_of(path: str) -> set[str]:
+    return {split for folder in path.split("/")[:-1] if (split := split_in(folder))}
 
 
 def _tidy(cell: str) -> str:
     name = original_text(cell).replace("\\", "/").removeprefix("./")
-    return name.partition("?d=")[2] or (name.partition("?")[0] if "://" in name else name)
+    if local_file := name.partition("?d=")[2]:  # Label Studio's link to a file on its own disk
+        return local_file
+    return name.partition("?")[0] if "://" in name else name
 
 
 def _number(name: str) -> str:
-    return str(int(found[1])) if (found := re.fullmatch(r"([0-9]{1,18})([.,]0+)?", name)) else name
+    """007 and 7.0 as 7. Any other name stays as it is."""
+    match = re.fullmatch(r"([0-9]{1,18})([.,]0+)?", name)
+    return str(int(match[1])) if match else name

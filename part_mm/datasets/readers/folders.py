@@ -4,11 +4,14 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ...errors import PartError, some_of
 from ..catalog import Catalog, Photo, Problem, natural
+from ..names import Spellings
 from ..reading import Reading, flag
-from ..survey import Survey, exact_split, folded, split_in
+from ..survey import Survey, exact_split, split_in
 from .cars import as_cars
 from .match import Match
 
@@ -19,7 +22,15 @@ CONTAINER = re.compile(
 _SHOOT = re.compile(
     r"(?i)(19|20)\d\d(\D?\d\d){0,2}(\D.*)?|(shoot|session|burst|batch|day|run|take|video|clip|cam|camera|specimen)\D?\d+"
 )
-Tree = dict[str, list[tuple[str, list[str]]]]  # a folder's name -> its images' paths, each with the folders below it
+_NO_CLASS = "not in a class folder; left out"
+
+
+class Image(NamedTuple):
+    path: str
+    folders: list[str]  # those that lie between the folder in hand and the file
+
+
+Tree = dict[str, list[Image]]  # a folder's name -> the images in it. Under "" are those in no further folder
 
 
 def recognise(survey: Survey, reading: Reading) -> Match | None:
@@ -28,188 +39,228 @@ def recognise(survey: Survey, reading: Reading) -> Match | None:
     return Match("its images lie in folders, and no label file names them", lambda level: read_folders(survey, reading))
 
 
-def _by_folder(images: Iterable[tuple[str, list[str]]]) -> Tree:
-    """Under "" are those in no further folder."""
+def _by_folder(images: Iterable[Image]) -> Tree:
     tree: Tree = defaultdict(list)
-    for path, below in images:
-        tree[below[0] if below else ""].append((path, below[1:]))
+    for path, folders in images:
+        tree[folders[0] if folders else ""].append(Image(path, folders[1:]))
     return dict(tree)
 
 
-def _has_folders(images: list[tuple[str, list[str]]]) -> bool:
-    return any(below for _, below in images)
+def _has_folders(images: list[Image]) -> bool:
+    return any(image.folders for image in images)
 
 
 def read_folders(survey: Survey, reading: Reading) -> Catalog:
-    tree, top, forced = (
-        _by_folder((path, path.split("/")[:-1]) for path in survey.images),
-        "",
-        reading.layout == "folders",
-    )
-    while len(tree) == 1 and _has_folders(tree[only := next(iter(tree))]) and not _is_lone_split(only, tree[only]):
-        tree, top = _by_folder(tree[only]), f"{top}{only}/"  # one level too high
-    problems = [Problem(path, "not in a class folder; left out") for path, _ in tree.pop("", [])]
-    found, groups = defaultdict(list), {}  # split -> (path, class)
-    for split, classes in _splits(survey, tree, forced, problems):
-        problems += [Problem(path, "not in a class folder; left out") for path, _ in classes.pop("", [])]
-        level = _class_level(survey, classes, reading.class_level)
-        for name, images in classes.items():
-            for path, below in images:
-                if len(below) < level - 1:
-                    raise PartError(f"{survey.root / path} has no folder at {flag('class-level', level)}.")
-                found[split].append((path, unicodedata.normalize("NFC", [name, *below][level - 1])))
-                if len(below) >= level and _SHOOT.fullmatch(below[level - 1]):
-                    groups[path.removeprefix(top)] = "/".join([name, *below[:level]])
-    if not found:
+    top, tree = _real_root(survey)
+    problems = [Problem(image.path, _NO_CLASS) for image in tree.pop("", [])]
+    arrangement = _arrange(survey, tree, forced=reading.layout == "folders")
+    problems += arrangement.problems
+
+    class_by_split: dict[str, dict[str, str]] = defaultdict(dict)  # split -> path -> class
+    groups = {}
+    for split, class_folders in arrangement.splits:
+        problems += [Problem(image.path, _NO_CLASS) for image in class_folders.pop("", [])]
+        level = _class_level(survey, class_folders, reading.class_level)
+        for name, images in class_folders.items():
+            for image in images:
+                folders = [name, *image.folders]
+                if len(folders) < level:
+                    raise PartError(f"{survey.root / image.path} has no folder at {flag('class-level', level)}.")
+                class_by_split[split][image.path] = unicodedata.normalize("NFC", folders[level - 1])
+                if len(folders) > level and _SHOOT.fullmatch(folders[level]):
+                    groups[image.path.removeprefix(top)] = "/".join(folders[: level + 1])
+    if not class_by_split:
         raise PartError(f"Found no labelled images in {survey.root}. Put each class in a folder of its own.")
 
-    first = next(split for split in ("train", "val", "test") if split in found)
-    names = sorted(
-        {name for split, each in found.items() if split == first or first != "train" for _, name in each}, key=natural
-    )
-    # `val/sparrow` means `train/Sparrow`, unless train has both spellings.
-    labels = {folded(name): label for label, name in enumerate(names)} | {
-        name: label for label, name in enumerate(names)
-    }
-    splits = {}
-    for split, photos in found.items():
-        if unknown := sorted({name for _, name in photos if folded(name) not in labels}):
-            raise PartError(f"The {split} split has classes that train lacks: {some_of(unknown)}. Add or rename them.")
-        splits[split] = [Photo(path.removeprefix(top), labels.get(name, labels[folded(name)])) for path, name in photos]
-    problems += _not_images(survey, [path for photos in found.values() for path, _ in photos])
+    naming_splits = [class_by_split["train"]] if "train" in class_by_split else list(class_by_split.values())
+    classes = sorted({name for class_of in naming_splits for name in class_of.values()}, key=natural)
+    splits = {split: _photos(split, class_of, classes, top) for split, class_of in class_by_split.items()}
+    problems += _not_images(survey, [path for class_of in class_by_split.values() for path in class_of])
     problems = [Problem(path.removeprefix(top), problem) for path, problem in problems]
-    return as_cars(Catalog("folders", survey.root / top, names, splits, problems, groups=groups))
+    return as_cars(Catalog("folders", survey.root / top, classes, splits, problems, groups=groups))
 
 
-def _is_lone_split(name: str, images: list[tuple[str, list[str]]]) -> bool:
-    inside = _by_folder(images)
-    return exact_split(name) is not None and not any(
-        split_in(child) not in (None, split_in(name)) and _has_folders(each) for child, each in inside.items()
-    )
+def _real_root(survey: Survey) -> tuple[str, Tree]:
+    """Go down through folders that hold only one other, for a root that is too high. Returns its path and content."""
+    top = ""
+    tree = _by_folder(Image(path, path.split("/")[:-1]) for path in survey.images)
+    while len(tree) == 1:
+        ((name, images),) = tree.items()
+        if not _has_folders(images) or _is_lone_split(name, images):
+            break
+        top += f"{name}/"
+        tree = _by_folder(images)
+    return top, tree
 
 
-def _splits(survey: Survey, tree: Tree, forced: bool, problems: list[Problem]) -> list[tuple[str, Tree]]:
-    """Each split with its class folders."""
-    named = {name: split for name in tree if (split := split_in(name))}
-    full = {name: _undoubled(name, tree[name]) for name in named}
-    full = {name: classes for name, classes in full.items() if classes.keys() - {""}}
-    others = [name for name in tree if name not in named]
+def _is_lone_split(name: str, images: list[Image]) -> bool:
+    """A folder called test is a split, unless it holds other splits."""
+    if exact_split(name) is None:
+        return False
+    for child, inside in _by_folder(images).items():
+        if split_in(child) not in (None, split_in(name)) and _has_folders(inside):
+            return False
+    return True
+
+
+def _photos(split: str, class_of: dict[str, str], classes: list[str], top: str) -> list[Photo]:
+    """`val/sparrow` means `train/Sparrow`, unless train has both spellings."""
+    spellings = Spellings(classes)
+    meant = {name: spellings.find(name) for name in set(class_of.values())}
+    if unknown := sorted(name for name in meant if meant[name] is None):
+        raise PartError(f"The {split} split has classes that train lacks: {some_of(unknown)}. Add or rename them.")
+    labels: dict[str | None, int] = {name: label for label, name in enumerate(classes)}
+    return [Photo(path.removeprefix(top), labels[meant[name]]) for path, name in class_of.items()]
+
+
+@dataclass
+class Arrangement:
+    splits: list[tuple[str, Tree]]  # each split with its class folders
+    problems: list[Problem] = field(default_factory=list)  # images in no split
+
+
+def _arrange(survey: Survey, tree: Tree, forced: bool) -> Arrangement:
+    """Whether the folders are SPLIT/CLASS/, CLASS/SPLIT/ or CLASS/ alone. `forced` is --layout folders."""
+    split_folders = {name: _undoubled(name, tree[name]) for name in tree if split_in(name)}
+    with_classes = {name: classes for name, classes in split_folders.items() if classes.keys() - {""}}
+    others = [name for name in tree if name not in split_folders]
+    splits = {split_in(name) for name in with_classes}
+
     # Among class folders, "train station" is one more class, even with folders of its own.
-    if full and (any(map(exact_split, full)) or len(set(map(named.get, full))) > 1 or not others):
-        if "train" not in map(named.get, full) and others:
-            if strays := [
-                name
-                for classes in full.values()
-                for name in classes
-                if name and folded(name) not in map(folded, others)
-            ]:
-                raise PartError(
-                    f"{survey.root} has {some_of(list(full))} beside {some_of(others)}, with other classes "
-                    f"({some_of(strays)}). Put the training classes in a folder called train."
-                )
-            return [
-                ("train", {name: tree[name] for name in others}),
-                *((named[name], each) for name, each in full.items()),
-            ]
-        if flat := [
-            name
-            for name in named
-            if named[name] == "train" and name not in full and "train" not in map(named.get, full)
-        ]:
+    if with_classes and (any(map(exact_split, with_classes)) or len(splits) > 1 or not others):
+        if "train" not in splits and others:
+            return _classes_beside_splits(survey, tree, with_classes, others)
+        return _splits_above_classes(survey, tree, with_classes)
+    images = [image for images in tree.values() for image in images]
+    if images and all(image.folders and exact_split(image.folders[0]) for image in images):
+        return _splits_below_classes(tree)
+    if not forced:
+        _require_only_classes(survey, tree, has_plain_names=bool(others))
+    return Arrangement([("train", tree)])
+
+
+def _classes_beside_splits(survey: Survey, tree: Tree, with_classes: dict[str, Tree], others: list[str]) -> Arrangement:
+    """The training classes lie in the root, beside a folder such as test/ that has the same classes."""
+    spellings = Spellings(others)
+    if strays := [name for classes in with_classes.values() for name in classes if name and not spellings.find(name)]:
+        raise PartError(
+            f"{survey.root} has {some_of(list(with_classes))} beside {some_of(others)}, with other classes "
+            f"({some_of(strays)}). Put the training classes in a folder called train."
+        )
+    train = {name: tree[name] for name in others}
+    return Arrangement([("train", train), *((str(split_in(name)), classes) for name, classes in with_classes.items())])
+
+
+def _splits_above_classes(survey: Survey, tree: Tree, with_classes: dict[str, Tree]) -> Arrangement:
+    folders_of_split: dict[str, list[str]] = defaultdict(list)
+    for name in with_classes:
+        folders_of_split[str(split_in(name))].append(name)
+    flat_train = [name for name in tree if split_in(name) == "train"]
+    if "train" not in folders_of_split and flat_train:
+        raise PartError(
+            f"{survey.root / flat_train[0]} has no class folders. Put each class in a folder of its own inside it."
+        )
+
+    arrangement = Arrangement([])
+    used = set()
+    for split, names in folders_of_split.items():
+        exact = [name for name in names if exact_split(name)]
+        if len(names) > 1 and not exact:
             raise PartError(
-                f"{survey.root / flat[0]} has no class folders. Put each class in a folder of its own inside it."
+                f"{survey.root} has several {split} folders ({some_of(names)}). Rename the one to use to {split}."
             )
-        taken = []
-        for split in dict.fromkeys(map(named.get, full)):
-            alike = [name for name in full if named[name] == split]
-            taken += (exact := [name for name in alike if exact_split(name)]) or alike
-            if len(alike) > 1 and not exact:
+        for name in exact or names:
+            arrangement.splits.append((split, with_classes[name]))
+            used.add(name)
+    for name in sorted(tree.keys() - used):
+        is_flat_split = split_in(name) and name not in with_classes
+        why = "without a label" if is_flat_split else "not in a train, val or test folder"
+        arrangement.problems += [Problem(image.path, f"{why}, in {name}/; left out") for image in tree[name]]
+    return arrangement
+
+
+def _splits_below_classes(tree: Tree) -> Arrangement:
+    splits: dict[str, Tree] = defaultdict(lambda: defaultdict(list))
+    for name, images in tree.items():
+        for path, folders in images:
+            splits[str(exact_split(folders[0]))][name].append(Image(path, folders[1:]))
+    return Arrangement(list(splits.items()))
+
+
+def _require_only_classes(survey: Survey, tree: Tree, has_plain_names: bool) -> None:
+    for images in tree.values():
+        for image in images:
+            if image.folders and exact_split(image.folders[0]) in ("val", "test"):
                 raise PartError(
-                    f"{survey.root} has several {split} folders ({some_of(alike)}). Rename the one to use to {split}."
+                    f"{survey.root / image.path} lies in a folder for a split, and other images do not. Give every "
+                    "class the same split folders, or read them all as training images with "
+                    f"{flag('layout', 'folders')}."
                 )
-        for name in tree.keys() - taken:
-            why = "without a label" if name in named and name not in full else "not in a train, val or test folder"
-            problems += [Problem(path, f"{why}, in {name}/; left out") for path, _ in tree[name]]
-        return [(named[name], full[name]) for name in taken]
-
-    if all(below and exact_split(below[0]) for images in tree.values() for _, below in images) and tree:  # CLASS/SPLIT/
-        inverted: dict[str, Tree] = defaultdict(lambda: defaultdict(list))
-        for name, images in tree.items():
-            for path, below in images:
-                inverted[str(exact_split(below[0]))][name].append((path, below[1:]))
-        return list(inverted.items())
-    if (
-        strays := [
-            path
-            for images in tree.values()
-            for path, below in images
-            if below and exact_split(below[0]) in ("val", "test")
-        ]
-    ) and not forced:
-        raise PartError(
-            f"{survey.root / strays[0]} lies in a folder for a split, and other images do not. Give every class "
-            f"the same split folders, or read them all as training images with {flag('layout', 'folders')}."
-        )
-    # A class may be called "train" beside others, but "test" and "images" are no classes.
-    doubtful = [
-        name
-        for name in tree
-        if CONTAINER.fullmatch(name)
-        or (
-            name in named
-            and (
-                not others
-                or (named[name] != "train" and exact_split(name))
-                or any(CONTAINER.fullmatch(w) for w in re.split(r"[\W_]+", name))
+    for name in tree:
+        if not _may_be_a_class(name, has_plain_names):
+            raise PartError(
+                f"{survey.root / name} has no class folders, no label file names its images, and it does not look "
+                "like a class itself. Put each class in a folder of its own, name a label file with --table, "
+                f"or take {some_of(list(tree))} as classes with {flag('layout', 'folders')}."
             )
-        )
-    ]
-    if doubtful and not forced:
-        raise PartError(
-            f"{survey.root / doubtful[0]} has no class folders, no label file names its images, and it does not look "
-            "like a class itself. "
-            f"Put each class in a folder of its own, name a label file with --table, or take {some_of(list(tree))} as "
-            f"classes with {flag('layout', 'folders')}."
-        )
-    return [("train", tree)]
 
 
-def _undoubled(name: str, images: list[tuple[str, list[str]]]) -> Tree:
-    """Past a level such as seg_train/seg_train/ or train/images/."""
-    inside = _by_folder(images)
-    if len(inside) == 1 and (split_in(only := next(iter(inside))) == split_in(name) or CONTAINER.fullmatch(only)):
-        return _undoubled(name, inside[only]) if exact_split(only) is None or _has_folders(inside[only]) else inside
-    return inside
+def _may_be_a_class(name: str, has_plain_names: bool) -> bool:
+    """A class may be called "train" beside others, but "test", "images" and "train_images" are no classes."""
+    if CONTAINER.fullmatch(name):
+        return False
+    if not split_in(name):
+        return True
+    is_val_or_test = split_in(name) != "train" and exact_split(name)
+    names_a_container = any(CONTAINER.fullmatch(word) for word in re.split(r"[\W_]+", name))
+    return has_plain_names and not is_val_or_test and not names_a_container
 
 
-def _class_level(survey: Survey, classes: Tree, asked: int | None) -> int:
+def _undoubled(name: str, images: list[Image]) -> Tree:
+    """A split's class folders, past a level such as seg_train/seg_train/ or train/images/."""
+    tree = _by_folder(images)
+    if len(tree) != 1:
+        return tree
+    ((child, inside),) = tree.items()
+    is_extra_level = split_in(child) == split_in(name) or CONTAINER.fullmatch(child)
+    is_a_class = exact_split(child) is not None and not _has_folders(inside)  # as train/train/1.jpg
+    return _undoubled(name, inside) if is_extra_level and not is_a_class else tree
+
+
+def _class_level(survey: Survey, class_folders: Tree, asked: int | None) -> int:
     if asked is not None:
         if asked < 1:
             raise PartError("--class-level counts folders from 1.")
         return asked
-    inside = {name: sorted({below[0] for _, below in images if below}) for name, images in classes.items()}
-    nested = [bool(below) and not _SHOOT.fullmatch(below[0]) for images in classes.values() for _, below in images]
-    if 2 * sum(nested) > len(nested) and max(map(len, inside.values())) > 1:
-        lower = list(dict.fromkeys(name for names in inside.values() for name in names))
+    images = [image for images in class_folders.values() for image in images]
+    nested = [image for image in images if image.folders and not _SHOOT.fullmatch(image.folders[0])]
+    subfolders = [sorted({image.folders[0] for image in inside if image.folders}) for inside in class_folders.values()]
+    if 2 * len(nested) > len(images) and max(map(len, subfolders)) > 1:
+        lower = list(dict.fromkeys(name for names in subfolders for name in names))
         raise PartError(
             f"{survey.root} has two levels of folders, and either could be the classes. {flag('class-level', 1)} takes "
-            f"{some_of(list(classes))}; {flag('class-level', 2)} takes {some_of(lower)}."
+            f"{some_of(list(class_folders))}; {flag('class-level', 2)} takes {some_of(lower)}."
         )
     return 1
 
 
 def _not_images(survey: Survey, used: list[str]) -> list[Problem]:
-    holding = {path.rpartition("/")[0] for path in used}
-    beside, above = {folder.rpartition("/")[0] for folder in holding}, set[str]()
-    for folder in {path.rpartition("/")[0] for path in survey.images}:
-        above.update(folder[: end.start()] for end in re.finditer("/|$", folder))
-    closed = {path for path, _ in survey.problems}
-    empty = [
-        folder
-        for folder in survey.folders
-        if folder not in above and folder not in closed and folder.rpartition("/")[0] in beside
-    ]
-    return [
-        *(Problem(path, "not an image; left out") for path in survey.others if path.rpartition("/")[0] in holding),
-        *(Problem(folder, "a class folder with no images; left out") for folder in empty),
-    ]
+    """Other files among the images that are `used`, and empty folders beside their folders."""
+    class_folders = {_parent(path) for path in used}
+    problems = [Problem(path, "not an image; left out") for path in survey.others if _parent(path) in class_folders]
+
+    with_images = set()
+    for folder in {_parent(path) for path in survey.images}:
+        while folder:
+            with_images.add(folder)
+            folder = _parent(folder)
+    unreadable = {path for path, _ in survey.problems}
+    holding_classes = {_parent(folder) for folder in class_folders}
+    for folder in survey.folders:
+        if _parent(folder) in holding_classes and folder not in with_images and folder not in unreadable:
+            problems.append(Problem(folder, "a class folder with no images; left out"))
+    return problems
+
+
+def _parent(path: str) -> str:
+    return path.rpartition("/")[0]

@@ -3,18 +3,21 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ...errors import PartError
-from ...formats.decisions import DECISIONS_FILE
 from ..catalog import Problem, relative
+from ..decision_table import DECISIONS_FILE
 from ..reading import Reading, flag
+from ..spreadsheet import Row
 from ..survey import Survey, exact_split, folded, name_of, split_in, stem_of
 from .columns import Columns, find_columns, label_flags, one_to_one
 from .file_names import FileNames
-from .sheets import SUFFIXES, Row, Sheet, names_image, no_images_in, read_sheets
+from .sheets import SUFFIXES, Sheet, no_images_in, read_sheets
 
-MAX_LABEL_FILES, _DEEPEST = 2000, 3
+MAX_LABEL_FILES = 2000
+_DEEPEST = 3  # folders under the root
 _SAYS_LABELS = re.compile(r"(?i)label|annot|split|ground.?truth")
 _UNREAD_TABLES = (".xml", ".parquet", ".numbers", ".pkl", ".h5", ".npy", ".yaml", ".db", ".sqlite")
 _NO_ANSWER = ("not sure", "unknown")
@@ -38,87 +41,97 @@ class LabelFile:
     entries: list[Entry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
-    @property
+    @cached_property
     def holds_predictions(self) -> bool:
         return self.sheet.column("score") is not None and self.sheet.column("label") is not None
 
 
-def find_label_files(survey: Survey, reading: Reading) -> tuple[list[LabelFile], list[str], list[str]]:
-    """The files that name images, the other files that could be read, and notes on those that are passed over."""
-    files, stems = FileNames(survey), {folded(stem_of(path)) for path in survey.images}
-    # A file named after an image describes that image alone, unless it is named after a split too.
-    nearby = [
-        p
-        for p in survey.others
-        if p.count("/") <= _DEEPEST
-        and (folded(stem_of(p)) not in stems or exact_split(stem_of(p)))
-        and name_of(p) != DECISIONS_FILE
-    ]
+@dataclass
+class LabelSearch:
+    label_files: list[LabelFile] = field(default_factory=list)
+    spare: list[str] = field(default_factory=list)  # files that can be read and name no images
+    notes: list[str] = field(default_factory=list)  # on those that are passed over
+
+
+def find_label_files(survey: Survey, reading: Reading) -> LabelSearch:
+    nearby = _files_nearby(survey)
     readable = [path for path in nearby if path.lower().endswith(SUFFIXES) and not name_of(path).startswith("~$")]
     if reading.table:
-        path = next((p for p in (survey.root / reading.table, Path(reading.table).absolute()) if p.is_file()), None)
-        if path is None:
-            raise PartError(f"There is no table {reading.table}, here or in {survey.root}.")
-        name = relative(path, survey.root)
-        found = [_entries(name, sheet, files, reading) for sheet in read_sheets(path, files.is_image, reading.encoding)]
-        if not found:
-            raise no_images_in(path)
-        rest = [other for other in readable if other != name]
-        return (
-            found,
-            rest,
-            [
-                f"{other} is not used, since the table was named."
-                for other in rest
-                if _says_labels(other) and not re.search("(?i)map|name", other)
-            ][:5],
-        )
+        return _read_named_table(reading.table, survey, readable, reading)
     if len(readable) > MAX_LABEL_FILES:
         raise PartError(
             f"{survey.root} has over {MAX_LABEL_FILES:,} files that could be label tables. "
             f"Name one with --table, or pass {flag('layout', 'folders')}."
         )
+    search = _read_all(survey, readable, reading)
+    _refuse_unread_labels(survey, search, [path for path in nearby if path.lower().endswith(_UNREAD_TABLES)])
+    return search
 
-    found, spare, notes, faults = [], [], [], []
+
+def _files_nearby(survey: Survey) -> list[str]:
+    """The files near the root that could describe the data set."""
+    image_stems = {folded(stem_of(path)) for path in survey.images}
+    nearby = []
+    for path in survey.others:
+        # A file named after an image describes that image alone, unless it is named after a split too.
+        describes_one_image = folded(stem_of(path)) in image_stems and not exact_split(stem_of(path))
+        if path.count("/") <= _DEEPEST and not describes_one_image and name_of(path) != DECISIONS_FILE:
+            nearby.append(path)
+    return nearby
+
+
+def _read_named_table(table: str, survey: Survey, readable: list[str], reading: Reading) -> LabelSearch:
+    path = next((place for place in (survey.root / table, Path(table).absolute()) if place.is_file()), None)
+    if path is None:
+        raise PartError(f"There is no table {table}, here or in {survey.root}.")
+    name = relative(path, survey.root)
+    files = FileNames(survey)
+    sheets = read_sheets(path, files.is_image, reading.encoding)
+    label_files = [_label_file(name, sheet, files, reading) for sheet in sheets]
+    if not label_files:
+        raise no_images_in(path)
+    spare = [other for other in readable if other != name]
+    passed_over = [other for other in spare if _says_labels(other) and not re.search("(?i)map|name", other)]
+    notes = [f"{other} is not used, since the table was named." for other in passed_over[:5]]
+    return LabelSearch(label_files, spare, notes)
+
+
+def _read_all(survey: Survey, readable: list[str], reading: Reading) -> LabelSearch:
+    files = FileNames(survey)
+    search = LabelSearch()
     for name in readable:
         if re.search("(?i)submission", name_of(name)):
-            notes.append(f"{name} is not used, since a submission's labels are placeholders.")
+            search.notes.append(f"{name} is not used, since a submission's labels are placeholders.")
             continue
         try:
-            sheets = [
-                sheet
-                for sheet in read_sheets(survey.root / name, files.is_image, reading.encoding)
-                if _lists_images(sheet, files)
-            ]
+            sheets = read_sheets(survey.root / name, files.is_image, reading.encoding)
+            listing_images = [sheet for sheet in sheets if _lists_images(sheet, files)]
         except PartError as error:
             if _says_labels(name) or "metadata" in name or name.lower().endswith((".csv", ".tsv")):
                 raise
-            notes.append(f"{name} is not used, since it cannot be read: {error}")
+            search.notes.append(f"{name} is not used, since it cannot be read: {error}")
             continue
-        found += [_entries(name, sheet, files, reading) for sheet in sheets]
-        spare += [name] * (not sheets)
-    for name in [*spare, *(path for path in nearby if path.lower().endswith(_UNREAD_TABLES))]:
-        # Beside a table, "labels.txt" may list the classes. A split's list is never that.
-        is_list_of_names = (
-            name.lower().endswith((".txt", ".json"))
-            and not split_in(stem_of(name))
-            and (found or _lists_folders(survey, name))
-        )
-        if (
-            _says_labels(name)
-            and not is_list_of_names
-            and not (found and not exact_split(stem_of(name)))
-            and not _is_ours(survey.root / name)
-        ):
-            faults.append(name)
-    if faults:
-        cause = (
-            no_images_in(survey.root / faults[0])
-            if faults[0] in spare
-            else f"{survey.root / faults[0]} looks like a label file, of a kind that cannot be read. Save it as CSV."
-        )
+        search.label_files += [_label_file(name, sheet, files, reading) for sheet in listing_images]
+        if not listing_images:
+            search.spare.append(name)
+    return search
+
+
+def _refuse_unread_labels(survey: Survey, search: LabelSearch, of_other_kinds: list[str]) -> None:
+    """A file whose name says that it holds labels or a split must not be passed over."""
+    for name in [*search.spare, *of_other_kinds]:
+        stem = stem_of(name)
+        if not _says_labels(name) or _is_ours(survey.root / name):
+            continue
+        if search.label_files and not exact_split(stem):  # The labels were found in another file.
+            continue
+        may_list_classes = name.lower().endswith((".txt", ".json")) and not split_in(stem)
+        if may_list_classes and (search.label_files or _lists_folders(survey, name)):
+            continue
+        cause = f"{survey.root / name} looks like a label file, of a kind that cannot be read. Save it as CSV."
+        if name in search.spare:
+            cause = str(no_images_in(survey.root / name))
         raise PartError(f"{cause} To read without it, name a table with --table, or pass {flag('layout', 'folders')}.")
-    return found, spare, notes
 
 
 def _says_labels(name: str) -> bool:
@@ -138,96 +151,122 @@ def _lists_folders(survey: Survey, name: str) -> bool:
 
 
 def _lists_images(sheet: Sheet, files: FileNames) -> bool:
-    """Most rows name an image. Bare numbers must be many or headed as images, or a list of class ids would pass."""
-    rows = sheet.rows[:: 1 + len(sheet.rows) // 300]
-    named = [[cell for cell in row.cells if files.is_image(cell)] for row in rows]
-    if not any(names_image(cell) or not cell.replace(".", "").isdecimal() for cells in named for cell in cells):
-        headed = (
-            sheet.column("image_id", "image", "file", "file_name", "path", "photo", "img", "image_name") is not None
-        )
-        few = 4 * len(sheet.rows) < len(files.images) and not split_in(sheet.path.stem)
-        names_each = len(rows[0].cells) == 2 and len({row.cells[-1] for row in rows}) == len(rows)
-        if not headed and (few or names_each or re.search("(?i)class|name|categor|map", sheet.path.stem)):
-            return False
-    return 2 * sum(map(bool, named)) >= len(rows)
+    """Whether most rows name an image."""
+    sample = sheet.rows[:: 1 + len(sheet.rows) // 300]
+    image_cells = [[cell for cell in row.cells if files.is_image(cell)] for row in sample]
+    are_bare_numbers = all(cell.replace(".", "").isdecimal() for cells in image_cells for cell in cells)
+    if are_bare_numbers and _may_number_classes(sheet, sample, files):
+        return False
+    return 2 * sum(1 for cells in image_cells if cells) >= len(sample)
 
 
-def _entries(name: str, sheet: Sheet, files: FileNames, reading: Reading) -> LabelFile:
-    data = [row for row in sheet.rows if not _is_remark(row, files)]
-    problems = [
-        Problem(f"{name}, line {row.line}", "a row that is no photograph's; left out")
-        for row in sheet.rows
-        if _is_remark(row, files)
-    ]
-    sheet.rows = data
-    for row in data:
-        if sheet.header and not sheet.is_list and any(row.cells[len(sheet.header) :]):
+def _may_number_classes(sheet: Sheet, sample: list[Row], files: FileNames) -> bool:
+    """Whether bare numbers are more likely class ids than the 1 of 1.jpg."""
+    if sheet.column("image_id", "image", "file", "file_name", "path", "photo", "img", "image_name") is not None:
+        return False
+    are_few = 4 * len(sheet.rows) < len(files.images) and not split_in(sheet.path.stem)
+    each_has_a_name = len(sample[0].cells) == 2 and len({row.cells[-1] for row in sample}) == len(sample)
+    return are_few or each_has_a_name or bool(re.search("(?i)class|name|categor|map", sheet.path.stem))
+
+
+def _label_file(name: str, sheet: Sheet, files: FileNames, reading: Reading) -> LabelFile:
+    data_rows, problems = [], []
+    for row in sheet.rows:
+        if _is_remark(row, files):
+            problems.append(Problem(f"{name}, line {row.line}", "a row that is no photograph's; left out"))
+        elif sheet.header and not sheet.is_list and any(row.cells[len(sheet.header) :]):
             raise PartError(
                 f"{sheet.path}, line {row.line}: more values than the header has. "
                 "Put quotes round a value that holds the separator."
             )
-    columns = find_columns(sheet, files, reading)
-    found = LabelFile(name, sheet, columns, problems=problems)
-    own_split = next(filter(None, map(split_in, [sheet.title, stem_of(name), *name.split("/")[-2::-1]])), None)
-    for i, row in enumerate(data):
-        cell, label = columns.paths[i], columns.labels[i] if columns.labels else None
-        if "\n" in cell or "\n" in (label or ""):
-            raise PartError(f"{sheet.path}, line {row.line}: a value runs over lines. Is a quotation mark left open?")
-        if not cell:
-            raise PartError(f"{sheet.path}, line {row.line}: the path is empty in {row.cells}. Fill or delete the row.")
-        split = exact_split(columns.splits[i]) if columns.splits else own_split
-        if columns.splits and split is None:
+        else:
+            data_rows.append(row)
+    sheet.rows = data_rows
+
+    file = LabelFile(name, sheet, find_columns(sheet, files, reading), problems=problems)
+    # Without a split column, the sheet's title, the file's name or its nearest folder may name one.
+    places = [sheet.title, stem_of(name), *reversed(name.split("/")[:-1])]
+    file_split = next((split for place in places if (split := split_in(place))), None)
+    file.entries = [_entry(file, i, file_split, files, reading) for i in range(len(data_rows))]
+    if sheet.is_list and not reading.label_column:
+        _name_by_place(file)
+    return file
+
+
+def _entry(file: LabelFile, index: int, split: str | None, files: FileNames, reading: Reading) -> Entry:
+    sheet, columns = file.sheet, file.columns
+    row = sheet.rows[index]
+    place = f"{sheet.path}, line {row.line}"
+    cell = columns.paths[index]
+    label = columns.labels[index] if columns.labels else None
+    if "\n" in cell or "\n" in (label or ""):
+        raise PartError(f"{place}: a value runs over lines. Is a quotation mark left open?")
+    if not cell:
+        raise PartError(f"{place}: the path is empty in {row.cells}. Fill or delete the row.")
+
+    if columns.splits:
+        split = exact_split(columns.splits[index])
+        if split is None:
             raise PartError(
-                f"{sheet.path}, line {row.line}: the split {columns.splits[i]!r} is not train, val or test. "
+                f"{place}: the split {columns.splits[index]!r} is not train, val or test. "
                 f"Correct it, or pass {flag('split-column', 'none')}."
             )
-        if found.holds_predictions and label in _NO_ANSWER:
-            label = ""
-        if label == "" and split != "test" and not (reading.skip_unlabelled or found.holds_predictions):
-            heading = next(
-                (repr(sheet.heading(c)) for c in range(len(sheet.header)) if sheet.values(c) == columns.labels),
-                "the label",
-            )
-            raise PartError(
-                f"{sheet.path}, line {row.line}: {heading} is empty in {row.cells}. "
-                "Fill or delete the row, or pass `--skip-unlabelled`."
-            )
-        path = files.find(cell, name, split, label)
-        group = columns.groups[i] or None if columns.groups else None
-        label = unicodedata.normalize("NFC", label) if label else None
-        found.entries.append(Entry(path or cell.replace("\\", "/"), label, split, group, row.line, path is not None))
-    _name_by_place(found, reading)
-    return found
+    if file.holds_predictions and label in _NO_ANSWER:
+        label = ""
+    if label == "" and split != "test" and not (reading.skip_unlabelled or file.holds_predictions):
+        raise PartError(
+            f"{place}: {_label_heading(file)} is empty in {row.cells}. "
+            "Fill or delete the row, or pass `--skip-unlabelled`."
+        )
+
+    path = files.find(cell, file.name, split, label)
+    return Entry(
+        path=path or cell.replace("\\", "/"),
+        label=unicodedata.normalize("NFC", label) if label else None,
+        split=split,
+        group=(columns.groups[index] or None) if columns.groups else None,
+        line=row.line,
+        exists=path is not None,
+    )
+
+
+def _label_heading(file: LabelFile) -> str:
+    for column in range(len(file.sheet.header)):
+        if file.sheet.values(column) == file.columns.labels:
+            return repr(file.sheet.heading(column))
+    return "the label"
 
 
 def _is_remark(row: Row, files: FileNames) -> bool:
     """A comment, a total or a note under the table."""
-    if any(
-        map(files.is_image, row.cells[: 1 if re.match(r"(?i)(grand )?totals?\b", row.cells[0]) else None])
-    ) and not row.cells[0].startswith("# "):
+    # The figure beside "Total" may happen to be an image's number.
+    is_total = re.match(r"(?i)(grand )?totals?\b", row.cells[0])
+    cells = row.cells[:1] if is_total else row.cells
+    if any(map(files.is_image, cells)) and not row.cells[0].startswith("# "):
         return False
     filled = [cell for cell in row.cells if cell]
-    return bool(re.match(r"(?i)#|(grand )?totals?\b|sum\b|count\b", filled[0])) or (
-        len(filled) == 1 and " " in filled[0]
-    )
+    is_sentence = len(filled) == 1 and " " in filled[0]
+    return is_sentence or bool(re.match(r"(?i)#|(grand )?totals?\b|sum\b|count\b", filled[0]))
 
 
-def _name_by_place(found: LabelFile, reading: Reading) -> None:
+def _name_by_place(file: LabelFile) -> None:
     """A list's first number is the class where it agrees with the folders, or the file names' start, which name it."""
-    sheet, columns, entries = found.sheet, found.columns, found.entries
-    numbers = sheet.values(columns.spare[0]) if columns.spare else columns.labels
-    if sheet.is_list and not reading.label_column and numbers and all(map(str.isdecimal, numbers)):
-        for names in (
-            [name_of(e.path.rpartition("/")[0]) for e in entries],
-            [re.sub(r"[\W_]*\d+$", "", stem_of(e.path)) for e in entries],
-        ):
-            if all(names) and one_to_one(numbers, names) and len(set(names)) > 1:
-                if columns.spare:
-                    for entry, label in zip(entries, numbers, strict=True):
-                        entry.label = label
-                    columns.labels, columns.spare, columns.label_is_named = numbers, [], True
-                columns.by_place = dict(zip(numbers, names, strict=True))
-                return
+    columns = file.columns
+    numbers = file.sheet.values(columns.spare[0]) if columns.spare else columns.labels
+    if not numbers or not all(number.isdecimal() for number in numbers):
+        return
+    folders = [name_of(entry.path.rpartition("/")[0]) for entry in file.entries]
+    prefixes = [re.sub(r"[\W_]*\d+$", "", stem_of(entry.path)) for entry in file.entries]
+    for names in folders, prefixes:
+        if all(names) and one_to_one(numbers, names) and len(set(names)) > 1:
+            columns.by_place = dict(zip(numbers, names, strict=True))
+            break
+    if columns.by_place and columns.spare:
+        for entry, number in zip(file.entries, numbers, strict=True):
+            entry.label = number
+        columns.labels = numbers
+        columns.spare = []
+        columns.label_is_named = True
 
 
 def require_label_column(found: LabelFile) -> None:

@@ -1,50 +1,27 @@
 """Any file of rows as a `Sheet`: delimited text as people save it, workbooks, JSON and MATLAB lists."""
 
-import csv
-import io
-import json
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from ...errors import PartError
-from ..catalog import IMAGE_SUFFIXES, decode_text
+from ..catalog import IMAGE_SUFFIXES
+from ..spreadsheet import FENCE, Row, key_of, split_text
+from ..text import decode_text
+from .json_tables import cell_text, json_tables, load_json
 
 MAX_BYTES = 256 * 2**20
-TEXT, WORKBOOKS, JSON = (
-    (".csv", ".tsv", ".txt", ".tab", ".lst"),
-    (".xlsx", ".xlsm", ".xls", ".ods"),
-    (".json", ".jsonl", ".ndjson"),
-)
+TEXT = (".csv", ".tsv", ".txt", ".tab", ".lst")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+JSON = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (*TEXT, *WORKBOOKS, *JSON, ".mat")
 PATH_COLUMNS = (
     *("path", "file_path", "file_paths", "image_path", "img_path", "file_name", "image_name", "image_file"),
     *("file", "image", "img", "photo", "photograph", "picture", "image_id", "fname", "url", "id"),
 )
-FENCE = "```"  # round a table that was pasted from a chat
-SEVERAL = "\x1f"  # between the items of a JSON list, within one cell
 _ENDING = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
 NamesImage = Callable[[str], bool]
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
-def key_of(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def whole_number(cell: str) -> int | None:
-    """Also as a spreadsheet may save it: 3.0, 3,00 or 3.00E+00. A code such as 3E1 is none."""
-    if not re.fullmatch(r"\d{1,9}([.,]0+|([.,]\d+)?[eE]\+0\d)?", cell):
-        return None
-    value = float(cell.replace(",", "."))
-    return int(value) if value.is_integer() else None
 
 
 def names_image(cell: str) -> bool:
@@ -103,44 +80,47 @@ def read_sheets(path: Path, is_image: NamesImage = names_image, encoding: str | 
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise PartError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB for a table.")
     suffix = path.suffix.lower()
-    if suffix in (*WORKBOOKS, ".mat"):
-        sheets = [
-            _headed(path, rows, is_image, title)
-            for title, rows in (_matlab if suffix == ".mat" else workbook)(path).items()
-        ]
+    if suffix in WORKBOOKS:
+        sheets = [_headed(path, rows, is_image, title) for title, rows in workbook(path).items()]
+    elif suffix == ".mat":
+        sheets = [_headed(path, _matlab(path), is_image)]
     else:
-        text, used = decode_text(path, encoding)
-        sheets = list(_from_json(path, load_json(path, text))) if suffix in JSON else [_from_text(path, text, is_image)]
+        text, used_encoding = decode_text(path, encoding)
+        sheets = _from_json(path, text) if suffix in JSON else [_from_text(path, text, is_image)]
         for sheet in sheets:
-            sheet.encoding = used
-    return (sheet for sheet in sheets if any(is_image(cell) for row in sheet.rows[:200] for cell in row.cells))
+            sheet.encoding = used_encoding
+    return (sheet for sheet in sheets if any(_has_image(row, is_image) for row in sheet.rows[:200]))
+
+
+def _has_image(row: Row, is_image: NamesImage) -> bool:
+    return any(is_image(cell) for cell in row.cells)
+
+
+def _filled(row: Row) -> int:
+    return sum(1 for cell in row.cells if cell)
+
+
+def _from_json(path: Path, text: str) -> list[Sheet]:
+    tables = json_tables(path, load_json(path, text))
+    return [Sheet(path, table.header, table.rows, table.title, table.class_names) for table in tables]
 
 
 def _from_text(path: Path, text: str, is_image: NamesImage) -> Sheet:
-    start = text[:40_000]
+    def merit(separator: str) -> tuple[int, int]:
+        """How many rows get a cell of their own for the image's name beside another cell, and how many at all."""
+        image_rows = [row for row in _rows_of_text(path, text[:40_000], separator) if _has_image(row, is_image)]
+        return sum(_filled(row) > 1 for row in image_rows), len(image_rows)
 
-    # The separator is the one that gives the most rows a cell of their own for the image's name, and another cell.
-    def merit(separator: str) -> tuple[int, ...]:
-        rows = [row.cells for row in split_text(path, start, separator)]
-        named = [cells for cells in rows if any(map(is_image, cells))]
-        return sum(sum(map(bool, cells)) > 1 for cells in named), len(named)
-
-    separator = max([*",;\t|", " "], key=merit)
-    is_list = separator == " " or not merit(separator)[0]
-    sheet = _headed(path, split_text(path, text, separator), is_image)
-    sheet.is_list = is_list
+    separator = max(",;\t| ", key=merit)
+    sheet = _headed(path, _rows_of_text(path, text, separator), is_image)
+    sheet.is_list = separator == " " or merit(separator)[0] == 0
     return sheet
 
 
-def split_text(path: Path, text: str, separator: str) -> list[Row]:
-    if separator == " ":
-        rows = [Row(number, _words(line.strip())) for number, line in enumerate(text.splitlines(), 1)]
-    else:
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        except csv.Error as error:
-            raise PartError(f"{path}, line {reader.line_num}: {error}. Is a quotation mark left open?") from None
+def _rows_of_text(path: Path, text: str, separator: str) -> list[Row]:
+    if separator != " ":
+        return split_text(path, text, separator)
+    rows = [Row(number, _words(line.strip())) for number, line in enumerate(text.splitlines(), 1)]
     return [row for row in rows if any(row.cells) and not row.cells[0].startswith(FENCE)]
 
 
@@ -148,41 +128,41 @@ def _words(line: str) -> list[str]:
     """A path, which may hold spaces, and then numbers or one name."""
     if re.search(rf"(?i)({_ENDING})\"?\s*[,;|]", line):
         return [line]  # It has a real separator.
-    found = re.fullmatch(rf"(?i)(.*?(?:{_ENDING})|\S+)\s+(.+)", line)
-    if not found or names_image(line):
+    match = re.fullmatch(rf"(?i)(.*?(?:{_ENDING})|\S+)\s+(.+)", line)
+    if not match or names_image(line):
         return [line]
-    return [found[1], *(found[2].split() if re.fullmatch(r"[-\d.\s]+", found[2]) else [" ".join(found[2].split())])]
+    path, rest = match.groups()
+    if re.fullmatch(r"[-\d.\s]+", rest):
+        return [path, *rest.split()]
+    return [path, " ".join(rest.split())]
 
 
 def _headed(path: Path, rows: list[Row], is_image: NamesImage, title: str = "") -> Sheet:
     """The header names a path column. Failing that, it is the last full row above the data."""
-    named = (i for i, row in enumerate(rows) if any(map(is_image, row.cells)))
-    start = next(named, len(rows))
-    if start < len(rows) and sum(map(bool, rows[start].cells)) == 1:  # A title may name a file too.
-        start = next(
-            (
-                i
-                for i in named
-                if i < start + 20 and sum(map(bool, rows[i].cells)) > 1 and any(_heads(r) for r in rows[start:i])
-            ),
-            start,
-        )
-    known = [i for i in range(start) if _heads(rows[i])]
-    full = [i for i in range(start) if sum(map(bool, rows[i].cells)) > 1 and not rows[i].cells[0].startswith("#")]
-    if not (known or full):
+    start = _first_data_row(rows, is_image)
+    naming_a_path = [i for i in range(start) if _heads(rows[i])]
+    full = [i for i in range(start) if _filled(rows[i]) > 1 and not rows[i].cells[0].startswith("#")]
+    candidates = [i for i in naming_a_path if i in full] or full or naming_a_path
+    if not candidates:
         return Sheet(path, [], rows[start:], title)
-    top = ([i for i in known if i in full] or full or known)[-1]
-    return Sheet(path, rows[top].cells, [row for row in rows[top + 1 :] if row.cells != rows[top].cells], title)
+    top = candidates[-1]
+    header = rows[top].cells
+    return Sheet(path, header, [row for row in rows[top + 1 :] if row.cells != header], title)
+
+
+def _first_data_row(rows: list[Row], is_image: NamesImage) -> int:
+    first = next((i for i, row in enumerate(rows) if _has_image(row, is_image)), len(rows))
+    if first == len(rows) or _filled(rows[first]) > 1:
+        return first
+    # A lone cell may be a title that names a file. It is, if a header and full rows follow soon.
+    for i in range(first + 1, min(first + 20, len(rows))):
+        if _has_image(rows[i], is_image) and _filled(rows[i]) > 1 and any(map(_heads, rows[first:i])):
+            return i
+    return first
 
 
 def _heads(row: Row) -> bool:
     return bool(set(map(key_of, row.cells)) & set(map(key_of, PATH_COLUMNS)))
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return SEVERAL.join(map(_text, value)) if isinstance(value, list) else "" if value is None else str(value).strip()
 
 
 def workbook(path: Path) -> dict[str, list[Row]]:
@@ -193,88 +173,20 @@ def workbook(path: Path) -> dict[str, list[Row]]:
         sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
     except (CalamineError, OSError) as error:
         raise PartError(f"{path} is not a workbook that can be read ({error}). Save it again, or as CSV.") from None
-    rows = {
-        name: [Row(number, list(map(_text, cells))) for number, cells in enumerate(each, 1)]
-        for name, each in sheets.items()
-    }
-    return {name: [row for row in each if any(row.cells)] for name, each in rows.items()}
+    tables = {}
+    for name, sheet in sheets.items():
+        rows = [Row(number, [cell_text(cell) for cell in cells]) for number, cells in enumerate(sheet, 1)]
+        tables[name] = [row for row in rows if any(row.cells)]
+    return tables
 
 
-def _matlab(path: Path) -> dict[str, list[Row]]:
+def _matlab(path: Path) -> list[Row]:
     from scipy.io import loadmat
 
     try:
         files = loadmat(path, variable_names=["file_list"], squeeze_me=True).get("file_list")
     except Exception as error:
         raise PartError(f"{path} is not a MATLAB file that can be read ({error}).") from None
-    return {} if files is None else {"": [Row(number, [str(file)]) for number, file in enumerate(files.reshape(-1), 1)]}
-
-
-def load_json(path: Path, text: str) -> Any:
-    """One value, or the list of a file that has one a line."""
-    try:
-        if path.suffix.lower() == ".json" and not re.match(r"\s*\{.*\}\s*\n\s*\{", text[:100_000]):
-            return json.loads(text)
-        return [json.loads(line) for line in text.splitlines() if line.strip()]
-    except (ValueError, RecursionError) as error:
-        raise PartError(f"{path} is not valid JSON: {error}.") from None
-
-
-def _from_json(path: Path, content: Any, title: str = "", names: Any = None) -> Iterator[Sheet]:
-    def sheet(header: list[str], rows: Any) -> Sheet:
-        return Sheet(path, header, [Row(n, list(map(_text, cells))) for n, cells in enumerate(rows, 1)], title, names)
-
-    if isinstance(content, list) and content and all(isinstance(item, dict) for item in content):
-        records = [_leaves(item, defaultdict(list)) for item in content]
-        header = list(dict.fromkeys(key for record in records for key in record))
-        yield sheet(header, ([record.get(key) for key in header] for record in records))
-    elif isinstance(content, list):
-        yield sheet([], (item if isinstance(item, list) else [item] for item in content))
-    elif not isinstance(content, dict) or "format_version" in content:  # The second is one of our own files.
-        return
-    elif {"images", "annotations", "categories"} <= content.keys():  # COCO's form, which iNaturalist has too
-        try:
-            files, classes = (
-                {item["id"]: item[key] for item in content[part]}
-                for part, key in (("images", "file_name"), ("categories", "name"))
-            )
-            yield sheet(
-                ["path", "label"], ([files[a["image_id"]], classes[a["category_id"]]] for a in content["annotations"])
-            )
-        except (KeyError, TypeError) as error:
-            raise PartError(
-                f"{path} has images, annotations and categories that do not match up ({error!r})."
-            ) from None
-    elif all(isinstance(item, list) and all(isinstance(each, str) for each in item) for item in content.values()):
-        # A class with its files, a split with its files, or a file with its classes: whichever names images.
-        yield sheet(["key", "value"], ([key, each] for key, item in content.items() for each in item))
-    elif not any(isinstance(item, dict | list) for item in content.values()):
-        yield sheet(["key", "value"], content.items())
-    elif all(isinstance(item, dict) for item in content.values()) and len(content) > 3:
-        yield from _from_json(path, [{"path": key, **item} for key, item in content.items()], title, names)
-    else:
-        names = next(
-            (
-                list(map(_text, content[key]))
-                for key in ("classes", "class_names", "names")
-                if isinstance(content.get(key), list)
-            ),
-            names,
-        )
-        for key, item in content.items():
-            if isinstance(item, dict | list):
-                yield from _from_json(path, item, key, names)
-
-
-def _leaves(value: Any, found: dict[str, list[Any]], key: str = "") -> dict[str, list[Any]]:
-    """A nested record's values by their last key. A model's guesses, which labelling tools store too, are left out."""
-    if isinstance(value, dict):
-        for name, item in value.items():
-            if name not in ("predictions", "drafts"):
-                _leaves(item, found, name)
-    elif isinstance(value, list):
-        for item in value:
-            _leaves(item, found, key)
-    elif value not in found[key]:
-        found[key].append(value)
-    return found
+    if files is None:
+        return []
+    return [Row(number, [str(file)]) for number, file in enumerate(files.reshape(-1), 1)]

@@ -23,7 +23,7 @@ from ...datasets.catalog import require_same_classes
 from ...datasets.sampler import CLASSES_IN_A_BATCH
 from ...datasets.wrapping import innermost
 from ...errors import PartError
-from ...formats.model_file import is_ours
+from ...format_version import is_ours
 from ...models.families import PAPER_RATE, suits_the_papers_rate
 
 

@@ -51,7 +51,7 @@ class MarginHook(Hook):
     def before_train(self, runner: Any) -> None:
         self.seen = self.seen if runner.iter else {}  # `load_from` takes the weights alone
 
-    def resisted_labels(self, dataset: Any) -> list[tuple[str, int, int, float]]:
+    def likely_wrong_labels(self, dataset: Any) -> list[tuple[str, int, int, float]]:
         """(path, label, rival, mean margin) of each image whose mean margin is negative."""
         found = []
         for index, (total, count, _, rival) in sorted(self.seen.items()):

@@ -13,9 +13,10 @@ from mmpretrain.registry import HOOKS
 from ...compat.distributed import from_the_first_process
 from ...compat.runner import bare_model, validates
 from ...datasets.content import digests
+from ...datasets.splits import Split
 from ...datasets.wrapping import innermost, labelled_paths
-from ...formats.model_file import MODEL_FILE, ModelCard, ModelFile, is_ours
-from ...formats.split import Split
+from ...format_version import is_ours
+from ...formats.model_file import MODEL_FILE, ModelCard, ModelFile
 from .guard import scored_split
 from .margins import MarginHook
 
@@ -91,7 +92,7 @@ class ModelFileHook(Hook):
         card = self._card(runner, self.metrics.get("calibration/temperature") if held_out else None)
         for hook in runner.hooks:
             if isinstance(hook, MarginHook):
-                card.resisted_labels = hook.resisted_labels(innermost(runner.train_dataloader.dataset))
+                card.likely_wrong_labels = hook.likely_wrong_labels(innermost(runner.train_dataloader.dataset))
         with averaged_weights(runner):
             ModelFile.of(bare_model(runner), card).save(Path(runner.work_dir, MODEL_FILE))
 

@@ -4,8 +4,8 @@ import pytest
 
 from part_mm import PartError, load_model
 from part_mm.datasets.content import digest
+from part_mm.datasets.decision_table import DECISIONS_FILE, Decision, append, read_decisions
 from part_mm.datasets.layouts import read_catalog
-from part_mm.formats.decisions import DECISIONS_FILE, Decision, append, read_decisions
 from tests.helpers import quick_train, write_photos
 
 

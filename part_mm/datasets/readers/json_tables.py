@@ -1,0 +1,114 @@
+"""The tables inside a JSON file, in the forms that labelling tools and data sets use."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...errors import PartError
+from ..spreadsheet import Row
+
+SEVERAL = "\x1f"  # between the items of a JSON list, within one cell
+
+
+class JsonTable(NamedTuple):
+    header: list[str]
+    rows: list[Row]
+    title: str  # the key that it lies under
+    class_names: list[str] | None  # where the file lists them beside it
+
+
+def cell_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, list):
+        return SEVERAL.join(cell_text(item) for item in value)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def load_json(path: Path, text: str) -> Any:
+    """One value, or the list of a file that has one a line."""
+    try:
+        if path.suffix.lower() == ".json" and not re.match(r"\s*\{.*\}\s*\n\s*\{", text[:100_000]):
+            return json.loads(text)
+        return [json.loads(line) for line in text.splitlines() if line.strip()]
+    except (ValueError, RecursionError) as error:
+        raise PartError(f"{path} is not valid JSON: {error}.") from None
+
+
+def json_tables(path: Path, content: Any, title: str = "", names: list[str] | None = None) -> Iterator[JsonTable]:
+    def table(header: list[str], rows: Iterable[Iterable[Any]]) -> JsonTable:
+        numbered = [Row(number, [cell_text(cell) for cell in cells]) for number, cells in enumerate(rows, 1)]
+        return JsonTable(header, numbered, title, names)
+
+    if isinstance(content, list):
+        if content and all(isinstance(item, dict) for item in content):
+            records = [_flattened(item) for item in content]
+            header = list(dict.fromkeys(key for record in records for key in record))
+            yield table(header, ([record.get(key) for key in header] for record in records))
+        else:
+            yield table([], (item if isinstance(item, list) else [item] for item in content))
+        return
+    if not isinstance(content, dict) or "format_version" in content:  # The second is one of our own files.
+        return
+
+    values = content.values()
+    if {"images", "annotations", "categories"} <= content.keys():
+        yield table(["path", "label"], _coco_rows(path, content))
+    elif all(_is_list_of_text(value) for value in values):
+        # A class with its files, a split with its files, or a file with its classes: whichever names images.
+        yield table(["key", "value"], ([key, item] for key, items in content.items() for item in items))
+    elif not any(isinstance(value, dict | list) for value in values):
+        yield table(["key", "value"], content.items())
+    elif all(isinstance(value, dict) for value in values) and len(content) > 3:  # a record for each file
+        yield from json_tables(path, [{"path": key, **record} for key, record in content.items()], title, names)
+    else:
+        for key, value in content.items():
+            if isinstance(value, dict | list):
+                yield from json_tables(path, value, key, _class_names(content, names))
+
+
+def _is_list_of_text(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _class_names(content: dict[str, Any], inherited: list[str] | None) -> list[str] | None:
+    for key in "classes", "class_names", "names":
+        if isinstance(content.get(key), list):
+            return [cell_text(name) for name in content[key]]
+    return inherited
+
+
+def _coco_rows(path: Path, content: dict[str, Any]) -> list[list[Any]]:
+    """COCO's form, which iNaturalist has too."""
+    try:
+        files = {image["id"]: image["file_name"] for image in content["images"]}
+        classes = {category["id"]: category["name"] for category in content["categories"]}
+        return [[files[row["image_id"]], classes[row["category_id"]]] for row in content["annotations"]]
+    except (KeyError, TypeError) as error:
+        raise PartError(f"{path} has images, annotations and categories that do not match up ({error!r}).") from None
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, list[Any]]:
+    """A nested record's distinct values, by their last key."""
+    values: dict[str, list[Any]] = defaultdict(list)
+    for key, value in _leaves(record):
+        if value not in values[key]:
+            values[key].append(value)
+    return dict(values)
+
+
+def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            if name not in ("predictions", "drafts"):  # a model's guesses, which labelling tools store too
+                yield from _leaves(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, key)
+    else:
+        yield key, value

@@ -1,0 +1,58 @@
+"""Joins several label files: one may give the labels, and others the splits."""
+
+from ...errors import PartError
+from ..reading import flag
+from ..survey import Survey, name_of
+from .columns import several_labels
+from .label_files import Entry, LabelFile
+
+
+def merge_entries(survey: Survey, files: list[LabelFile]) -> dict[str, Entry]:
+    """One entry for each photograph, by its path."""
+    if not _belong_together(files):
+        raise PartError(_choose_one(survey, files))
+    entry_of: dict[str, Entry] = {}
+    first_file: dict[str, str] = {}  # that names each photograph
+    for file in files:
+        for entry in file.entries:
+            merged = entry_of.setdefault(entry.path, entry)
+            first_file.setdefault(entry.path, file.name)
+            if merged.label and entry.label and merged.label != entry.label:
+                if first_file[entry.path] == file.name:
+                    raise several_labels(file.sheet, entry.line, entry.path, [merged.label, entry.label])
+                raise PartError(
+                    f"{_choose_one(survey, files)} "
+                    f"They disagree: {entry.path} is {merged.label!r} in one and {entry.label!r} in another."
+                )
+            if merged.split and entry.split and merged.split != entry.split:
+                raise PartError(
+                    f"{file.sheet.path}, line {entry.line}: {entry.path} is in both the {merged.split} and the "
+                    f"{entry.split} split. Keep it in one."
+                )
+            merged.label = merged.label or entry.label
+            merged.split = merged.split or entry.split
+            merged.group = merged.group or entry.group
+    return entry_of
+
+
+def _belong_together(files: list[LabelFile]) -> bool:
+    """Files that say nothing of each other must not be mixed."""
+    paths_with_split: set[str] = set()
+    names_without_split = set()
+    paths_without_split = []  # a set for each file that names no split
+    for file in files:
+        paths = {entry.path for entry in file.entries}
+        if any(entry.split for entry in file.entries):
+            paths_with_split |= paths
+        else:
+            names_without_split.add(name_of(file.name))
+            paths_without_split.append(paths)
+    have_one_name = len(names_without_split) == 1  # as a metadata file in each folder
+    list_the_same = all(paths == paths_without_split[0] for paths in paths_without_split)
+    meet_the_splits = not paths_with_split or all(paths & paths_with_split for paths in paths_without_split)
+    return (have_one_name or list_the_same) and meet_the_splits
+
+
+def _choose_one(survey: Survey, files: list[LabelFile]) -> str:
+    flags = [flag("table", name) for name in dict.fromkeys(file.name for file in files)]
+    return f"{survey.root} holds several label tables. Choose with {' or '.join(flags[:6])}."
