@@ -9,30 +9,32 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 import torch
 
 import part_mm
-from part_mm.apis.inputs import normalise
 from part_mm.datasets.images import read_image
 from part_mm.datasets.layouts import read_catalog
-from part_mm.engine.explaining import Explainer
+from part_mm.inference.explaining import weigh_evidence
+from part_mm.inference.loading import recognizer_for
+from part_mm.inference.recognizer import Recognizer
 
 SIGMA = 8  # px, in the model's view
 
 
 @torch.no_grad()
-def hits(model: Any, explainer: Explainer, image: np.ndarray) -> tuple[bool, bool, float]:
+def hits(model: Recognizer, image: np.ndarray) -> tuple[bool, bool, float]:
     """For the deciding part, for the largest, and the chance for one at random."""
-    evidence, view = explainer(image, examples=False), model.card.preprocessing.view(image)
+    evidence, view = weigh_evidence(model, image, examples=False), model.preprocessing.view(image)
     labels = cv2.resize(evidence.labels, view.shape[:2], interpolation=cv2.INTER_NEAREST_EXACT)
     parts, blurred = np.setdiff1d(labels, 0), cv2.GaussianBlur(view, (0, 0), SIGMA)
     if not len(parts):
         return False, False, 0.0
-    logits = model(normalise(model, [np.where(labels[..., None] == k, blurred, view) for k in parts])).cpu().numpy()
+    logits = (
+        model.forward_views([np.where(labels[..., None] == k, blurred, view) for k in parts])["logits"].cpu().numpy()
+    )
     left = logits[:, model.card.classes.index(evidence.label)] - logits[:, model.card.classes.index(evidence.versus)]
     wins, shares, areas = left < left.mean(), np.array(evidence.shares)[parts], np.bincount(labels.ravel())[parts]
     return wins[shares.argmax()], wins[areas.argmax()], wins.mean()
@@ -45,20 +47,20 @@ def main() -> None:
     parser.add_argument("--photographs", type=int, default=100)
     parser.add_argument("--sheets", type=int, default=5, help="how many to time")
     args = parser.parse_args()
-    model, catalog = part_mm.load_model(args.model, with_parts=True), read_catalog(args.data_root)
-    test, explainer = [catalog.root / photo.path for photo in catalog.splits["test"]], Explainer(model, args.data_root)
+    model, catalog = recognizer_for(args.model, with_parts=True, data_root=args.data_root), read_catalog(args.data_root)
+    test = [catalog.root / photo.path for photo in catalog.splits["test"]]
 
     def spaced(count: int) -> list[Path]:
         return [test[i] for i in np.unique(np.linspace(0, len(test) - 1, count).astype(int))]
 
-    if found := [hits(model, explainer, read_image(path)) for path in spaced(args.photographs)]:
+    if found := [hits(model, read_image(path)) for path in spaced(args.photographs)]:
         ours, largest, chance = np.mean(found, 0)
         print(f"{len(found)} photographs: deciding part {ours:.0%}, largest part {largest:.0%}, any part {chance:.0%}")
     seconds = []
     with tempfile.TemporaryDirectory() as scratch:
         for path in spaced(args.sheets):
             start = time.perf_counter()
-            part_mm.explain(model, path, scratch, data_root=args.data_root)
+            part_mm.explain(model, path, scratch)
             seconds.append(time.perf_counter() - start)
     if seconds:
         print(

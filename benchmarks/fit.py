@@ -27,12 +27,14 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import part_mm
-from part_mm.apis.fit import DEFAULT_BACKBONES, DEFAULT_PARTS, fit
+from part_mm.apis.fit import fit
 from part_mm.datasets.catalog import Catalog, Photo, files_under
 from part_mm.datasets.layouts import read_catalog
-from part_mm.engine.embedding import BATCH, model_features, network_features
 from part_mm.evaluation.paired import paired_difference
+from part_mm.fitting.plan import DEFAULT_BACKBONES, DEFAULT_PARTS
+from part_mm.inference.frozen_features import BATCH, network_features
+from part_mm.inference.loading import recognizer_for, require_fit_record
+from part_mm.inference.recognizer import Outputs, Recognizer
 from part_mm.models.published import load_network
 
 TIMED_BARE = 48  # images; their time is scaled to the whole set
@@ -48,6 +50,10 @@ def link(catalog: Catalog, photos: Iterable[Photo], out: Path) -> Path:
 
 def stacked(found: Iterable[tuple[int, Any]], name: str) -> np.ndarray:
     return np.array([features[name] for _, features in sorted(found, key=lambda each: each[0])])
+
+
+def familiarities(model: Recognizer, paths: list[Path]) -> np.ndarray:
+    return np.array([outputs.familiarity for _, outputs in model.cached_outputs(paths) if isinstance(outputs, Outputs)])
 
 
 def logistic_regression(catalog: Catalog, scored: list[str]) -> np.ndarray:
@@ -69,8 +75,8 @@ def accuracy(roots: list[Path], strangers: Path | None, keep: Path) -> None:
     for root in roots:
         with redirect_stdout(sys.stderr):
             result = fit(root, keep / root.name)
-        model, catalog = part_mm.load_model(result.checkpoint), read_catalog(root)
-        record = model.card.fit
+        model, catalog = recognizer_for(result.checkpoint), read_catalog(root)
+        record = require_fit_record(model.card, result.checkpoint)
         rows = [i for i, split in enumerate(record.splits) if split == "test"]
         paths, labels = [record.paths[i] for i in rows], np.array(record.labels)[rows]
         ours, theirs = np.array(record.predicted)[rows] == labels, logistic_regression(catalog, paths) == labels
@@ -80,10 +86,10 @@ def accuracy(roots: list[Path], strangers: Path | None, keep: Path) -> None:
             f"{result.cross_validated_top1:.1f} | {result.blend} |",
             flush=True,
         )
-        known = stacked(model_features(model, [catalog.root / path for path in paths]), "familiarity")
+        known = familiarities(model, [catalog.root / path for path in paths])
         print(f"{np.mean(known < result.unknown_below):.1%} of its test photographs are called unknown.")
         if strangers:
-            others = stacked(model_features(model, list(files_under(strangers))), "familiarity")
+            others = familiarities(model, list(files_under(strangers)))
             auroc = roc_auc_score([1] * len(known) + [0] * len(others), [*known, *others])
             print(f"{strangers.name}: AUROC {100 * auroc:.1f}; {np.mean(others < result.unknown_below):.1%} unknown.")
 

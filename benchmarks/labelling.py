@@ -21,15 +21,16 @@ import scipy.stats
 import torch
 
 import part_mm
-from part_mm.apis.fit import DEFAULT_BACKBONES
-from part_mm.apis.server.desk import TO_LABEL, Desk
 from part_mm.datasets.catalog import Catalog
 from part_mm.datasets.layouts import read_catalog
-from part_mm.engine.embedding import network_features
-from part_mm.engine.fitting import name_embeddings
-from part_mm.engine.solving import solve
 from part_mm.evaluation.labelling import worth_labelling
+from part_mm.fitting.embedding import name_embeddings
+from part_mm.fitting.plan import DEFAULT_BACKBONES
+from part_mm.fitting.solving import solve
+from part_mm.inference.frozen_features import network_features
 from part_mm.models.published import load_network
+from part_mm.server.labelling import TO_LABEL
+from part_mm.server.session import ReviewSession
 
 PLANTED, FIRST, MORE = 10, 5, 60
 
@@ -46,7 +47,7 @@ def planted(catalog: Catalog, seed: int, scratch: Path) -> list[float]:
         csv.writer(file).writerows([("action", "path", "label"), *(("label", *each) for each in wrong.items())])
     with redirect_stdout(sys.stderr):
         model = part_mm.fit(str(catalog.given), scratch / "fit", parts=0, reading=dict(decisions=str(table))).checkpoint
-    shown = Desk(model, catalog.given, reading=dict(decisions=str(scratch / "none yet.csv"))).review()["items"]
+    shown = ReviewSession(model, catalog.given, reading=dict(decisions=str(scratch / "none yet.csv"))).review()["items"]
     places = {item["name"]: place for place, item in enumerate(shown, 1)}
     return sorted(places.get(path, np.inf) for path in wrong)
 

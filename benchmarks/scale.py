@@ -20,9 +20,9 @@ from part_mm.datasets.catalog import MAX_FILES
 from part_mm.datasets.demo import SPECIES, draw_bird
 from part_mm.datasets.images import write_image
 from part_mm.engine.launch import build_runner
-from part_mm.engine.solving import solve
 from part_mm.engine.training import TrainOptions, prepare
 from part_mm.errors import PartError
+from part_mm.fitting.solving import solve
 from part_mm.formats.model_file import ModelCard, ModelFile
 
 
@@ -73,7 +73,7 @@ def solving() -> None:
     start = time.process_time()
     solution = solve(features, labels, torch.arange(count), classes)
     seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    top1 = 100 * float((solution.verdicts.predicted == labels).float().mean())
+    top1 = 100 * float((solution.cross_validated.predicted == labels).float().mean())
     print(f"Solving {count:,} in {classes:,} classes: {seconds:.0f} core-seconds, peak {peak:.1f} GB, top-1 {top1:.1f}")
 
 

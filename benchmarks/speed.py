@@ -26,11 +26,11 @@ from mmengine.runner import Runner
 from mmpretrain.registry import DATASETS, MODELS, OPTIM_WRAPPERS
 from PIL import Image
 
-from part_mm.apis.load import fold_batch_norm
 from part_mm.compat.autocast import autocast, fastest_dtype
 from part_mm.compat.checkpoints import read_checkpoint
 from part_mm.engine import settings
 from part_mm.engine.speed import compile_modules, reuse_freed_memory
+from part_mm.inference.loading import fold_batch_norm
 
 sys.path.insert(0, str(Path(__file__).parent))
 from plain_part import PlainPART, pil_pipeline

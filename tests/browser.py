@@ -49,7 +49,8 @@ class Browser(webdriver.Chrome):
 def start_browser():
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not (chromium and driver):
-        pytest.skip("chromium and chromedriver are not installed")
+        stop = pytest.fail if os.environ.get("PART_MM_REQUIRE_BROWSER") else pytest.skip
+        stop("The browser tests need chromium and chromedriver on the PATH.")
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
     as_root = hasattr(os, "geteuid") and os.geteuid() == 0

@@ -23,8 +23,12 @@ from part_mm.engine.training import TrainOptions, train
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real annotation files in ../shared are absent")
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir(),
+    reason="it needs real annotation files or the authors' figures, which we may not commit",
+)
+_NO_GPU = "this is the CUDA case of a test whose CPU case runs, and there is no GPU (see benchmarks/gpu.sh)"
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason=_NO_GPU))]
 
 
 def small_model(overrides=None, classes=5):

@@ -115,16 +115,17 @@ def costs(row: Row) -> list[str]:
     model_file = next((folder / "model.pth" for folder in row.runs if (folder / "model.pth").exists()), None)
     if model_file is None:
         return [""] * 5
-    from part_mm.apis.load import as_model
+    from part_mm.apis.load import load_model
+    from part_mm.compat.devices import usable_device
     from part_mm.evaluation import cost
     from part_mm.models.building import build_model
 
-    model = as_model(model_file)
+    model = load_model(model_file, usable_device(None))
     parameters = [cost.million_parameters(each) for each in (build_model(model.card.config, with_parts=True), model)]
     speeds = [result.images_per_second for result in row.runs.values() if result.images_per_second]
     size = model.card.preprocessing and model.card.preprocessing.crop
     figures = [*parameters, size and cost.gigaflops(model, size), statistics.median(speeds) if speeds else None]
-    figures.append(size and cost.images_per_second(as_model(model_file, fold=True), size))
+    figures.append(size and cost.images_per_second(load_model(model_file, usable_device(None), fold=True), size))
     return ["" if figure is None else f"{figure:.1f}" for figure in figures]
 
 

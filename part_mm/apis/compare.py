@@ -3,34 +3,32 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ..errors import PartError
 from ..files import replacing
 from ..formats.outputs import require_ours_or_absent
+from ..inference.inputs import Source, decode, each_source
+from ..inference.loading import Model, recognizer_for
 from ..pages.activation import comparison
 from ..pages.charts import figure_bytes
-from .explain import explain_image, panels
-from .inputs import Source, decode, each_source
-from .load import as_model
 
 MAX_PHOTOGRAPHS = 24
 
 
-def _titles(*models: str | Path | Any) -> list[str]:
+def _titles(first: Model, second: Model) -> list[str]:
     """Each model's nearest folder that the other does not share: runs of one table all end in `seed0/model.pth`."""
-    if all(isinstance(model, str | Path) for model in models):
-        first, second = (Path(model).absolute() for model in models)
-        folders = zip(first.parent.parts[::-1], second.parent.parts[::-1], strict=False)
-        for pair in *folders, (first.stem, second.stem):
-            if pair[0] != pair[1]:
-                return list(pair)
+    if isinstance(first, str | Path) and isinstance(second, str | Path):
+        files = Path(first).absolute(), Path(second).absolute()
+        folders_upwards = zip(*(reversed(file.parent.parts) for file in files), strict=False)
+        for one, other in *folders_upwards, (files[0].stem, files[1].stem):
+            if one != other:
+                return [one, other]
     return ["first", "second"]
 
 
 def compare(
-    first: str | Path | Any,
-    second: str | Path | Any,
+    first: Model,
+    second: Model,
     images: Source | Iterable[Source],
     out: str | Path,
     names: Sequence[str] | None = None,
@@ -45,11 +43,7 @@ def compare(
     if not 0 < len(photographs) <= MAX_PHOTOGRAPHS:
         raise PartError(f"One figure takes 1 to {MAX_PHOTOGRAPHS} photographs.")
     names = names or _titles(first, second)
-    models = [as_model(model, device) for model in (first, second)]
-    rows = []
-    for image in photographs:
-        found = [explain_image(model, image) for model in models]
-        rows.append([(each, panels(model, image, each)) for model, each in zip(models, found, strict=True)])
+    recognizers = [recognizer_for(model, device) for model in (first, second)]
     with replacing(out) as partial:
-        partial.write_bytes(figure_bytes(comparison(rows, names), out.suffix[1:].lower()))
+        partial.write_bytes(figure_bytes(comparison(photographs, recognizers, names), out.suffix[1:].lower()))
     return out

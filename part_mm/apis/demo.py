@@ -8,12 +8,11 @@ from ..datasets.demo import SPECIES, write_demo_set
 from ..datasets.images import fit_within, read_image, write_image
 from ..engine.launch import Outcome
 from ..engine.training import TrainOptions, train
-from ..engine.work_dirs import make_folder
 from ..errors import PartError
+from ..folders import make_folder
+from ..inference.loading import recognizer_for
 from ..pictures import contact_sheet, draw_parts
 from .explain import explain_all
-from .inputs import model_view, normalise
-from .load import load_model
 from .report import report
 
 
@@ -43,16 +42,17 @@ def run_demo(work_dir: str | Path | None = None) -> Outcome:
     _draw(folder / "birds")
     outcome = train(TrainOptions("demo", data_root=str(folder / "birds"), work_dir=str(folder)))
 
-    model = load_model(outcome.checkpoint, with_parts=True)
+    recognizer = recognizer_for(outcome.checkpoint, with_parts=True)
     unseen = [folder / "birds" / "test" / species / f"{i:03}.png" for i in range(3) for species in SPECIES]
-    views = [model_view(model, read_image(path)) for path in unseen]
+    views = [recognizer.preprocessing.view(read_image(path)) for path in unseen]
     with torch.no_grad():
-        parts = model.head.parts.find(model.extract_feat(normalise(model, views))[0])[1]
+        feature_map = recognizer.network.extract_feat(recognizer.normalise(views))[0]
+        _, parts = recognizer.network.head.parts.find(feature_map)
     pictures = [
         draw_parts(fit_within(view, 224), masks.numpy()) for view, masks in zip(views, parts.masks, strict=True)
     ]
     write_image(folder / "parts.png", contact_sheet(pictures, len(SPECIES)))
     report(outcome.checkpoint, folder / "birds", folder)
-    (explained,) = explain_all(model, unseen[0], folder)
+    (explained,) = explain_all(recognizer, unseen[0], folder)
     print(f"To look at: {folder / 'report.html'}, {explained.sheet}, and the parts in {folder / 'parts.png'}")
     return outcome

@@ -30,8 +30,8 @@ def serve(
         token: Is needed on any `host` but loopback. By default PART_MM_TOKEN, or a new one, which is printed.
     """
     uvicorn, *_ = (import_extra(name, "serve") for name in ("uvicorn", "fastapi", "python_multipart"))
-    from .server.app import make_app
-    from .server.desk import Desk
+    from ..server.app import make_app
+    from ..server.session import ReviewSession
 
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
@@ -40,13 +40,13 @@ def serve(
         raise PartError(f"Cannot listen on {host} port {port}: {error}. Choose another --port.") from None
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        token = (
-            token
-            or os.environ.get("PART_MM_TOKEN")
-            or (None if ip_address(address[0]).is_loopback else secrets.token_urlsafe(24))
-        )
-        app = make_app(Desk(Path(model), data_root, new, device, reading), token)
-        shown = socket.gethostname() if ip_address(address[0]).is_unspecified else f"[{host}]" if ":" in host else host
+        token = token or os.environ.get("PART_MM_TOKEN")
+        if not token and not ip_address(address[0]).is_loopback:
+            token = secrets.token_urlsafe(24)
+        app = make_app(ReviewSession(Path(model), data_root, new, device, reading), token or None)
+        shown = f"[{host}]" if ":" in host else host
+        if ip_address(address[0]).is_unspecified:
+            shown = socket.gethostname()
         query = f"?token={quote(token)}" if token else ""
         print(f"Open http://{shown}:{listener.getsockname()[1]}/{query}  Ctrl-C stops it.", flush=True)
         try:

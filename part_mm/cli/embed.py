@@ -25,5 +25,6 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"Cannot read {path}: {reason}", file=sys.stderr)
     if a.out:
         print(f"{a.out}  {len(found.paths):,} embeddings of {found.embeddings.shape[1]:,} values")
-    for path, neighbours in () if a.out else zip(found.paths, found.nearest, strict=True):
+        return
+    for path, neighbours in zip(found.paths, found.nearest, strict=True):
         print(path, *(f"  {n.likeness:.2f}  {n.path}  ({n.label})" for n in neighbours), sep="\n")

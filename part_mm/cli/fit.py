@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     with importing_quickly():
         from ..apis.fit import fit
-        from ..engine.launch import print_once
+        from ..compat.distributed import print_once
 
     reading = reading_of(arguments)
     print_once(fit(**vars(arguments), reading=reading))

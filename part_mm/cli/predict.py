@@ -28,11 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     with starting_quickly():
-        from ..apis.load import as_model
-        from ..apis.writers import check_output, save_predictions
+        from ..apis.writers import save_predictions
+        from ..inference.loading import recognizer_for
+        from ..inference.prediction_files import check_output
 
         check_output(arguments.out)
-        model = as_model(arguments.checkpoint, arguments.device, fold=True)
+        model = recognizer_for(arguments.checkpoint, arguments.device, fold=True)
     names = "top_k", "threshold", "batch_size", "device", "precision", "unknown_below", "copy_into", "to_label"
     options = {name: getattr(arguments, name) for name in names}
     save_predictions(model, arguments.inputs, arguments.out, **options)

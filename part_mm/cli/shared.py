@@ -80,5 +80,5 @@ def add_import_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_unknown_argument(parser: argparse.ArgumentParser) -> None:
-    about = 'answer "unknown" under this familiarity (default: as the model was fitted, 0.05); 0 for never'
+    about = 'answer "unknown" under this familiarity (default: 0.05 after fit, and 0, which is never, after train)'
     parser.add_argument("--unknown-below", type=float, metavar="F", help=about)

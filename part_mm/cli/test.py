@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     with importing_quickly():
-        from ..engine.launch import print_once
+        from ..compat.distributed import print_once
         from ..engine.testing import EvaluateOptions, evaluate
 
     print_once(evaluate(EvaluateOptions(**runner_options(arguments))))

@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     with importing_quickly():
-        from ..engine.launch import print_once
+        from ..compat.distributed import print_once
         from ..engine.training import TrainOptions, train
 
     print_once(train(TrainOptions(**runner_options(arguments))))

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import torch
-from mmengine.dist import get_rank, get_world_size, init_dist, is_distributed
+from mmengine.dist import get_rank, get_world_size, init_dist, is_distributed, is_main_process
 
 from ..errors import PartError
 
@@ -90,3 +90,9 @@ def from_every_process(work: Callable[[], T]) -> list[T]:
 def from_the_first_process(work: Callable[[], T]) -> T:
     """Run `work` on the first process alone, and give every process its result or its error."""
     return from_every_process(lambda: work() if get_rank() == 0 else None)[0]  # type: ignore[return-value]
+
+
+def print_once(message: object) -> None:
+    """From the first process alone."""
+    if is_main_process():
+        print(message, flush=True)

@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 from mmengine.config import Config
-from mmengine.dist import is_main_process
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
@@ -40,12 +39,6 @@ class Outcome:
         if self.top1 is None:
             return f"{self.checkpoint}  not scored"
         return f"{self.checkpoint}  {'hold-out' if self.split == 'val' else 'test'} top-1: {self.top1:.1f}"
-
-
-def print_once(message: object) -> None:
-    """From the first process alone."""
-    if is_main_process():
-        print(message, flush=True)
 
 
 def start_on(device: str | None, launcher: str, cfg: Config, overrides: dict[str, Any] | None) -> torch.device:

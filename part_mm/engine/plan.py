@@ -26,9 +26,10 @@ from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import PartError
 from ..formats.model_file import ModelCard, card_if_ours
+from ..inference.loading import require_trainable
 from . import run_data, settings, work_dirs
 from .options import TrainOptions, flattened
-from .recipe import fit_to_data, require_trainable, short_run_advice
+from .recipe import fit_to_data, short_run_advice
 
 SPLIT_FILE = "split.json"
 _RUNS_SPLIT = Path("{work_dir}", SPLIT_FILE)

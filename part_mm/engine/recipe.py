@@ -8,6 +8,7 @@ from ..compat.stored_config import registered_layers_only
 from ..datasets.wrapping import innermost
 from ..errors import PartError
 from ..formats.model_file import ModelCard, card_if_ours
+from ..inference.loading import require_trainable
 from ..models.families import PAPER_RATE, recipe_for, training_for
 from . import settings
 
@@ -45,14 +46,6 @@ def short_run_advice(cfg: Config) -> list[str]:
         return []
     benchmark = innermost(cfg.train_dataloader.dataset).get("benchmark") or "cub"
     return [f"The paper's recipe is for 250 epochs. For {epochs}, the config short/part_r50_{benchmark} learns more."]
-
-
-def require_trainable(earlier: ModelCard, source: str) -> None:
-    if earlier.fit is not None:
-        raise PartError(
-            f"{source} is from `part-mm fit`, which leaves its backbones as they were published, so it holds nothing "
-            f"to train on from. Update it with `part-mm fit DIR --from {source}`, or leave out --pretrained."
-        )
 
 
 def _going_on_from(earlier: ModelCard, source: str) -> Config:

@@ -2,8 +2,6 @@
 
 import copy
 import os
-from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from ..datasets.audit import audit, notes_on, refuse_unreadable
 from ..datasets.catalog import Catalog, Photo, relative
 from ..datasets.content import digests
 from ..datasets.layouts import read_catalog
+from ..datasets.seen import seen_among, seen_in
 from ..datasets.splits import Split, choose_holdout
 from ..datasets.wrapping import innermost, labelled_paths, members
 from ..errors import PartError
@@ -128,17 +127,6 @@ def learned_by(earlier: ModelCard, catalog: Catalog) -> set[str]:
     return seen_in(catalog, photos, earlier.seen)
 
 
-def seen_in(catalog: Catalog, photos: list[Photo], seen: Collection[str]) -> set[str]:
-    """The paths of those whose content is among `seen`."""
-    known, found = set(seen) - {""}, digests(catalog.root / photo.path for photo in photos)
-    return {photo.path for photo, digest in zip(photos, found, strict=True) if digest in known}
-
-
-def seen_among(catalog: Catalog, seen: Collection[str]) -> set[str]:
-    """The same for all but the train split."""
-    return seen_in(catalog, [p for name, photos in catalog.splits.items() if name != "train" for p in photos], seen)
-
-
 def set_split(cfg: Config, catalog: Catalog, split: Split, share: float, path: Path, tune: bool) -> None:
     """Make the loaders follow `split`, which will lie at `path`."""
     left = split.apply(catalog).splits
@@ -190,11 +178,3 @@ def _holder(loader: ConfigDict) -> ConfigDict:
 def _side(loader: ConfigDict) -> ConfigDict:
     """Where a loader's `split`, `split_file` and `holdout` are."""
     return _holder(loader).dataset
-
-
-def unseen_split(catalog: Catalog, card: ModelCard) -> Split:
-    """How to score a trained model: on its own hold-out, and on nothing that it has learned from."""
-    split = replace(card.split, unscored=list(card.split.unscored) if catalog.is_benchmark else [])
-    if card.seen is not None and not catalog.is_benchmark:  # An official split is scored whole.
-        split.unscored = sorted(seen_among(split.apply(catalog), card.seen))
-    return split

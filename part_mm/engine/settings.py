@@ -9,6 +9,7 @@ import torch
 from mmengine.config import Config, ConfigDict
 
 from ..compat.configs import read_config
+from ..datasets.reading import Reading
 from ..datasets.sampler import check_batch
 from ..datasets.transforms import PADDING
 from ..datasets.wrapping import innermost, members
@@ -76,7 +77,8 @@ def set_reading(cfg: Config, reading: Any) -> None:
             f"--{next(iter(reading)).replace('_', '-')} is for FineGrainedDataset, which this config lacks."
         )
     if reading:
-        set_data(cfg, reading=dict(reading))
+        for dataset in datasets(cfg):
+            dataset.reading = Reading.of(dataset.get("reading")).changed(reading).as_dict()
 
 
 def set_classes(cfg: Config, count: int) -> None:

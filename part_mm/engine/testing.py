@@ -17,12 +17,14 @@ from ..compat.distributed import (
     from_every_process,
     from_the_first_process,
     is_first_on_its_machine,
+    print_once,
     unwrap_from_the_cpu,
     wrap_for_the_cpu,
 )
 from ..compat.runner import bare_model
 from ..datasets.catalog import require_same_classes
 from ..datasets.layouts import read_catalog
+from ..datasets.seen import seen_among, seen_in, unseen_split
 from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import PartError
@@ -32,12 +34,13 @@ from ..format_version import is_ours
 from ..formats.model_file import ModelCard, ModelFile
 from ..formats.outputs import require_ours_or_absent
 from ..formats.preprocessing import Preprocessing
+from ..inference.loading import recognizer_for, recognizer_type
+from ..inference.part_scoring import score_parts
 from ..models.building import model_settings
 from . import run_data, settings
 from .hooks.guard import scored_split
-from .launch import Outcome, build_runner, print_once, start_on
+from .launch import Outcome, build_runner, start_on
 from .options import EvaluateOptions
-from .part_scoring import score_parts
 
 
 def evaluate(options: EvaluateOptions) -> Outcome:
@@ -69,7 +72,7 @@ def evaluate(options: EvaluateOptions) -> Outcome:
             model.card = replace(card, preprocessing=steps) if card else ModelCard([], {}, steps)
             catalog = (split or Split()).apply(read_catalog(innermost(cfg.test_dataloader.dataset).data_root))
             protocol = score_parts(
-                model,
+                recognizer_for(model),
                 catalog,
                 "val" if scored_split(runner.test_dataloader) == "val" and "val" in catalog.splits else "test",
             )
@@ -104,13 +107,11 @@ def _config_of(card: ModelCard, options: EvaluateOptions) -> Config:
         raise PartError("This model has a test pipeline of its own. Name its config before the checkpoint.")
     cfg = settings.load_config(CONFIG_DIR / "_base_" / "default_runtime.py")
     stored = innermost(card.config.get("test_dataloader", {}).get("dataset", {}))
-    kept: tuple[str, ...] = (
-        ("benchmark", "level", "crop_banner", "reading", "split") if stored.get("type") == "FineGrainedDataset" else ()
-    )
-    if options.data_root:  # What was said about one folder's files need not hold for another's.
-        kept = tuple(key for key in kept if key != "reading" or card.reading_for(options.data_root))
+    kept = ("benchmark", "level", "crop_banner", "split") if stored.get("type") == "FineGrainedDataset" else ()
     dataset = dict(type="FineGrainedDataset", data_root=stored.get("data_root"), split="test")
     dataset.update({key: stored[key] for key in kept if key in stored}, pipeline=card.preprocessing.pipeline())
+    if reading := card.reading_for(options.data_root or card.data_root):
+        dataset.update(reading=reading)
     cfg.model = model_settings(card.config, with_parts=options.part_metrics)
     cfg.test_dataloader = dict(
         batch_size=16, num_workers=4, dataset=dataset, sampler=dict(type="DefaultSampler", shuffle=False)
@@ -137,7 +138,7 @@ def _plan(
     cfg.custom_hooks = [hook for hook in cfg.get("custom_hooks") or [] if hook["type"] != "EMAHook"]
     settings.fit_loaders(cfg, not options.no_pin_memory, gpu=device.type == "cuda")
     trained_at = card.preprocessing.crop if card and card.preprocessing else None
-    if options.size and card and card.fit and options.size != trained_at:
+    if options.size and card and recognizer_type(card).has_fixed_size and options.size != trained_at:
         raise PartError(f"This model was fitted at {trained_at} px, and its classifier holds at no other --size.")
     if size := options.size or trained_at:
         settings.set_size(cfg, size)
@@ -164,7 +165,7 @@ def _plan(
     size = settings.input_size(cfg.test_dataloader.dataset)
     print_once("\n".join(catalog.describe()))
     print_once(f"Testing{f' at {size} px' if size else ''} on {describe(device)}")
-    if options.part_metrics and card and card.fit:
+    if options.part_metrics and card and recognizer_type(card).parts_have_identity:
         require_landmarks(catalog.root)
     elif options.part_metrics:
         settings.add_part_metrics(cfg)
@@ -180,7 +181,7 @@ def _choose_photographs(cfg: Config, options: EvaluateOptions, card: ModelCard |
         if options.split == "val" and cfg.test_dataloader.dataset.get("split") != "val":
             raise PartError("--split val cannot act on this config's data set. Leave out the config.")
         require_same_classes(card.classes if card and catalog.splits else None, catalog.classes)
-        unscored = sorted(run_data.seen_among(catalog, card.seen or ())) if card else []
+        unscored = sorted(seen_among(catalog, card.seen or ())) if card else []
         if not unscored or (dataset.type == "CUB" and not card.split.unscored):  # type: ignore[union-attr]
             return None
         wrapper = dict(type="SplitDataset", split="test", split_file=str(_split_file(cfg)), data_root=str(catalog.root))
@@ -190,14 +191,14 @@ def _choose_photographs(cfg: Config, options: EvaluateOptions, card: ModelCard |
     if card is None:
         return None
     catalog = catalog.with_classes(card.classes)
-    split = run_data.unseen_split(catalog, card)
+    split = unseen_split(catalog, card.split, card.seen)
     dataset.update(holdout=0.0, split_file=str(_split_file(cfg)), classes=card.classes)
     scorable = replace(split, unscored=[]).apply(catalog).splits
     if options.split == "val" and "val" not in scorable:
         raise PartError(f"The checkpoint has no hold-out in {catalog.root}, so --split val has nothing to score.")
     if scorable.keys() == {"train"} and card.seen is not None:  # New photographs in no split are all test ones.
         dataset.split, photos = "train", scorable["train"]
-        learned = _announced(Split(unscored=sorted(run_data.seen_in(catalog, photos, card.seen))), len(photos))
+        learned = _announced(Split(unscored=sorted(seen_in(catalog, photos, card.seen))), len(photos))
         return Split(skipped=[*split.skipped, *learned.unscored])
     return _announced(split, sum(len(photos) for name, photos in scorable.items() if name != "train"))
 

@@ -12,20 +12,21 @@ from mmengine.runner import Runner
 from ..compat.checkpoint_hook import latest_checkpoint
 from ..compat.checkpoints import ignoring_logs, with_builtin_types
 from ..compat.devices import describe, running_on
-from ..compat.distributed import from_every_process, from_the_first_process, is_first_on_its_machine
+from ..compat.distributed import from_every_process, from_the_first_process, is_first_on_its_machine, print_once
 from ..compat.runner import can_test, validates
 from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import Interrupted, PartError
 from ..evaluation.metrics import Correctness
 from ..files import replacing
+from ..folders import make_folder, occupying
 from ..formats.model_file import MODEL_FILE
 from ..formats.results import RESULT_FILE, Result
 from . import settings, work_dirs
 from .hooks import ModelFileHook
 from .hooks.guard import scored_split
 from .hooks.progress import ProgressHook
-from .launch import Outcome, build_runner, print_once, start_on
+from .launch import Outcome, build_runner, start_on
 from .options import TrainOptions
 from .plan import SPLIT_FILE, Plan, plan_training
 from .recipe import default_recipe
@@ -43,15 +44,15 @@ def make_plan(options: TrainOptions) -> tuple[Plan, torch.device]:
 def prepare(options: TrainOptions) -> Config:
     """The planned config, with its work directory and split in place, for a runner of your own."""
     plan, _ = make_plan(options)
-    return set_up(plan, from_the_first_process(lambda: work_dirs.make_folder(plan.work_dir, plan.numbered))[0])
+    return set_up(plan, from_the_first_process(lambda: make_folder(plan.work_dir, plan.numbered))[0])
 
 
 def train(options: TrainOptions) -> Outcome:
     plan, device = make_plan(options)
     print_once(plan)
-    folder, is_new = from_the_first_process(lambda: work_dirs.make_folder(plan.work_dir, plan.numbered))
+    folder, is_new = from_the_first_process(lambda: make_folder(plan.work_dir, plan.numbered))
     print_once(f"Folder: {folder}")
-    with work_dirs.occupying(folder, is_new) if is_main_process() else nullcontext(), running_on(device):
+    with occupying(folder, is_new) if is_main_process() else nullcontext(), running_on(device):
         runner = build_runner(set_up(plan, folder), options.verbose)
         progress = ProgressHook(shown=not options.verbose)
         runner.register_hook(progress)

@@ -39,7 +39,7 @@ def find_files(config_file: Path, named: Sequence[str], imported: Sequence[str])
                 raise PartError(f"Cannot import {name}: {error}. Put it beside the config.") from error
 
     packages = {name.partition(".")[0] for name in (*named, *imported)}
-    libraries = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages(), _PACKAGE]
+    libraries = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages(), str(_PACKAGE)]
     library_folders = [Path(folder).resolve() for folder in libraries]
     files = {}
     for name in sorted(sys.modules.keys() - before):

@@ -1,16 +1,11 @@
-"""Where a run goes. An earlier run is resumed or left alone, and two runs never share a folder."""
+"""Finds the earlier run that a command means, and checks that it may be resumed."""
 
 import json
 import re
-import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from itertools import count
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from ..compat.checkpoint_hook import latest_checkpoint
 from ..compat.checkpoints import read_checkpoint
@@ -98,41 +93,3 @@ def require_same_run(
             f"same data and global batch, and the same flags or the config saved in {path.parent}. To go on with the "
             "changes, start a new run with --pretrained and that file."
         )
-
-
-def first_free(wanted: Path) -> Iterator[Path]:
-    """`wanted`, `wanted_2`, `wanted_3`... as far as they do not exist."""
-    names = (wanted.with_name(f"{wanted.name}_{n}") if n > 1 else wanted for n in count(1))
-    return (path for path in names if not path.exists())
-
-
-def make_folder(wanted: Path, numbered: bool) -> tuple[Path, bool]:
-    """The folder, and whether it is new. With `numbered`, it is one that no other process has made."""
-    for path in first_free(wanted) if numbered else [wanted]:
-        try:
-            path.mkdir(parents=True)
-        except FileExistsError:
-            if numbered:
-                continue
-            return path, False
-        return path, True
-    raise AssertionError("first_free has no end")
-
-
-@contextmanager
-def occupying(folder: Path, is_new: bool) -> Iterator[None]:
-    """Keep other runs out. A new folder is removed again if the run fails before it has saved anything."""
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise PartError(f"Another run is using {folder}. Wait for it, or choose another --work-dir.") from None
-    try:
-        yield
-    except BaseException as error:
-        lock.release()
-        if is_new and not any(folder.glob("*.pth")) and not getattr(error, "had_started", False):
-            shutil.rmtree(folder, ignore_errors=True)
-        raise
-    finally:
-        lock.release()

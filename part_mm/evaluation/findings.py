@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import binomtest
 
-MAX_PAIRS, MAX_EXAMPLES, MAX_SUSPECTS = 8, 3, 24
-MATRIX_CLASSES, MATRIX_PICTURES = 30, 300
-LEAST_SUSPICION = 0.05  # Less would be printed as 0.0.
+MAX_PAIRS = 8
+MAX_EXAMPLES = 3
+MATRIX_CLASSES = 30
+MATRIX_PICTURES = 300
 
 
 class Scored(NamedTuple):
@@ -112,30 +113,6 @@ def confused_pairs(images: list[Scored], classes: list[str], mean_logits: np.nda
             }
         )
     return pairs
-
-
-def likely_wrong_labels(
-    images: list[Scored], classes: list[str], mean_logits: np.ndarray | None
-) -> list[dict[str, Any]]:
-    """Images that lean to another class, by how far they lean times how well the two are told apart.
-
-    That product is the log-odds of a wrong label if margins are Gaussian. It keeps honest mistakes between
-    near twins below a photograph filed under something quite different. Without `mean_logits`, the margins are
-    log-odds already.
-    """
-    leaning = [image for image in images if image.margin < 0]
-    weights = [1.0 if mean_logits is None else separation(mean_logits, i.label, i.rival) for i in leaning]
-    rated = [(-i.margin * w, i) for i, w in zip(leaning, weights, strict=True) if -i.margin * w >= LEAST_SUSPICION]
-    return [
-        {
-            "path": i.path,
-            "split": i.split,
-            "label": classes[i.label],
-            "suggested": classes[i.rival],
-            "suspicion": suspicion,
-        }
-        for suspicion, i in sorted(rated, reverse=True)[:MAX_SUSPECTS]
-    ]
 
 
 def calibration(images: list[Scored]) -> dict[str, Any]:

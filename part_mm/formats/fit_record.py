@@ -18,3 +18,6 @@ class FitRecord:
     groups: list[int]  # for each training photograph
     penalty: float
     blend: dict[str, float]  # each backbone's weight
+
+    def training_rows(self) -> range:
+        return range(len(self.groups))

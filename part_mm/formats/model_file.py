@@ -61,9 +61,10 @@ class ModelCard:
         return Path(root) if root else None
 
     @property
-    def fit_root(self) -> Path | None:
+    def photographs_root(self) -> Path | None:
         """Where the paths of `fit` start from, which may be inside the data root."""
-        return Path(self.config["photographs_root"]) if self.fit else None
+        root = self.config.get("photographs_root")
+        return Path(root) if root else None
 
     def reading_for(self, data_root: str | Path | None, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """How to read that data: as the user said of the model's own, if it is that, with the flags now `given`."""

@@ -14,12 +14,19 @@ from .ridge import CHUNK
 
 UNKNOWN_BELOW = 0.05
 SHRINKAGE = 3.0  # in mean variances. Few photographs settle only the strongest directions.
-FOLDS, MOST_HELD_OUT = 10, 5000
+FOLDS = 10
+MOST_HELD_OUT = 5000
 
 
 class Spread(NamedTuple):
     whitening: Tensor  # (D,D)
     centres: Tensor  # (K,D), whitened
+
+
+class Familiarity(NamedTuple):
+    spread: Spread
+    scale: Tensor  # (2,): the middle and the width of the sigmoid
+    has_threshold: bool  # There were enough held-out photographs to place the threshold of "unknown".
 
 
 def spread_of(moments: Moments) -> Spread:
@@ -45,34 +52,39 @@ def familiarity(log_distances: Tensor, scale: Tensor) -> Tensor:
     return torch.sigmoid((scale[0] - log_distances) / scale[1])
 
 
-def fit_familiarity(
-    embeddings: Tensor, labels: Tensor, groups: Tensor, num_classes: int
-) -> tuple[Spread, Tensor, bool]:
-    """The spread, the scale (2,), and whether there were enough held-out photographs to place the threshold.
+def fit_familiarity(embeddings: Tensor, labels: Tensor, groups: Tensor, num_classes: int) -> Familiarity:
+    """From the training photographs alone. Each is measured as if it and its group had not been learned from."""
+    whole = moments_of(embeddings, labels, torch.arange(len(labels)), num_classes)
 
-    The scale gives 0.5 to the median photograph and `UNKNOWN_BELOW` to the 95th percentile, each measured as if it
-    and its group had not been learned from.
-    """
-
-    def moments_of(rows: Tensor) -> Moments:
-        moments = Moments(num_classes, embeddings.shape[1])
-        for chunk in rows.split(CHUNK):
-            moments.add(embeddings[chunk], labels[chunk])
-        return moments
-
-    whole = moments_of(torch.arange(len(labels)))
+    # Groups are dealt out in the order of their classes, so that each class is spread over the folds.
     class_of_group = labels.new_zeros(int(groups.max()) + 1).scatter_(0, groups, labels)
-    folds = (class_of_group.argsort(stable=True).argsort() % FOLDS)[groups]  # Each class is spread over the folds.
-    found = [torch.zeros(0)]
+    fold_of_group = class_of_group.argsort(stable=True).argsort() % FOLDS
+    distances = [torch.zeros(0)]
     for fold in range(FOLDS):
-        rows = (folds == fold).nonzero()[:, 0]
-        rest = whole - moments_of(rows)
-        if len(rows := rows[rest.counts[labels[rows]] > 0]):
-            found.append(log_distance(embeddings[rows[:: 1 + FOLDS * len(rows) // MOST_HELD_OUT]], spread_of(rest)))
-    distances = torch.cat(found).sort().values
+        rows = (fold_of_group[groups] == fold).nonzero()[:, 0]
+        rest = whole - moments_of(embeddings, labels, rows, num_classes)
+        rows = rows[rest.counts[labels[rows]] > 0]  # those whose class the rest still shows
+        if len(rows):
+            sample = rows[:: 1 + FOLDS * len(rows) // MOST_HELD_OUT]
+            distances.append(log_distance(embeddings[sample], spread_of(rest)))
+    return calibrated(spread_of(whole), torch.cat(distances))
+
+
+def moments_of(embeddings: Tensor, labels: Tensor, rows: Tensor, num_classes: int) -> Moments:
+    moments = Moments(num_classes, embeddings.shape[1])
+    for chunk in rows.split(CHUNK):
+        moments.add(embeddings[chunk], labels[chunk])
+    return moments
+
+
+def calibrated(spread: Spread, held_out: Tensor) -> Familiarity:
+    """The scale gives 0.5 to the median of the `held_out` log distances, and `UNKNOWN_BELOW` to the 95th percentile."""
+    if not len(held_out):
+        everything_is_familiar = torch.tensor([math.log(1e3 * len(spread.whitening)), 1.0])
+        return Familiarity(spread, everything_is_familiar, False)
+    distances = held_out.sort().values
     rank = math.ceil((len(distances) + 1) * (1 - UNKNOWN_BELOW))  # conformal: a new one is nearer 95% of the time
-    if not len(distances):
-        return spread_of(whole), torch.tensor([math.log(1e3 * embeddings.shape[1]), 1.0]), False
-    middle, edge = distances.median(), distances[min(rank, len(distances)) - 1]
-    width = ((edge - middle) / math.log(1 / UNKNOWN_BELOW - 1)).clamp(min=0.02)
-    return spread_of(whole), torch.stack([middle, width]), rank <= len(distances)
+    median = distances.median()
+    edge = distances[min(rank, len(distances)) - 1]
+    width = ((edge - median) / math.log(1 / UNKNOWN_BELOW - 1)).clamp(min=0.02)
+    return Familiarity(spread, torch.stack([median, width]), rank <= len(distances))

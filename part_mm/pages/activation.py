@@ -2,34 +2,18 @@
 
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from ..datasets.images import fit_within, resize
 from ..formats.preprocessing import Preprocessing
+from ..inference.activation import Explanation
+from ..inference.recognizer import Recognizer
 from ..pictures import draw_contrast, draw_heat, draw_parts
 from .charts import new_figure, show
 
-PARTS_NOTE = "Parts guide training only. The prediction does not use them."
 Panel = tuple[str, np.ndarray]
-
-
-@dataclass
-class Explanation:
-    """Maps cover the model's view, which is the photograph less any border."""
-
-    label: str
-    score: float
-    versus: str
-    versus_score: float
-    predicted: str
-    activation: np.ndarray  # (H,W), summed over channels
-    channels: dict[int, np.ndarray]  # the three that add most, each (H,W)
-    guided: np.ndarray  # (h,w,3) guided Grad-CAM, BGR, signed
-    contrast: np.ndarray  # (H,W): positive for `label`, negative for `versus`
-    parts: np.ndarray | None  # (P,H,W) bool; None for a model trained without parts
 
 
 def draw_panels(steps: Preprocessing, image: np.ndarray, e: Explanation) -> list[Panel]:
@@ -48,7 +32,9 @@ def draw_panels(steps: Preprocessing, image: np.ndarray, e: Explanation) -> list
         return out
 
     guided = np.clip(128 + 127 * e.guided / (np.percentile(np.abs(e.guided), 99.8) or 1), 0, 255).astype(np.uint8)
-    parts = ("This model has no part branches", view) if e.parts is None else (PARTS_NOTE, draw_parts(view, e.parts))
+    parts = ("This model has no part branches", view)
+    if e.parts is not None:
+        parts = ("Parts guide training only. The prediction does not use them.", draw_parts(view, e.parts))
     contrast = f"Gradient x activation: {e.label} (orange) less {e.versus} (blue, {e.versus_score:.0%})"
     return [
         (f"Predicted: {e.predicted}", photo),
@@ -68,24 +54,24 @@ def panel_sheet(pictures: list[Panel]) -> Figure:
     return figure
 
 
-def comparison(rows: list[list[tuple[Explanation, list[Panel]]]], names: Sequence[str]) -> Figure:
-    """A row for each photograph, and in it three of each model's panels."""
-    heights = [2 * min(1.3, np.divide(*row[0][1][0][1].shape[:2])) + 0.35 for row in rows]
+def comparison(photographs: Sequence[np.ndarray], models: Sequence[Recognizer], names: Sequence[str]) -> Figure:
+    """A row for each photograph, and in it three panels for each of two models."""
+    heights = [2 * min(1.3, image.shape[0] / image.shape[1]) + 0.35 for image in photographs]
     figure = new_figure(14, sum(heights) + 0.4)
-    grid = figure.subplots(len(rows), 7, squeeze=False, height_ratios=heights)
-    for r, (axes, row) in enumerate(zip(grid, rows, strict=True)):
-        show(axes[0], row[0][1][0][1], "Photograph\n" * (r == 0), size=9)
-        for m, (name, (found, drawn)) in enumerate(zip(names, row, strict=True)):
-            guess = (
-                textwrap.shorten(found.predicted, 26, placeholder="...")
-                if " " in found.predicted
-                else found.predicted[:26]
-            )
-            kinds = (
-                ("all channels", 1, f"{guess} {found.score:.0%}"),
-                ("one channel", 3, ""),
-                ("guided Grad-CAM", -2, ""),
-            )
-            for k, (kind, index, caption) in enumerate(kinds):
-                show(axes[1 + 3 * m + k], drawn[index][1], f"{name}: {kind}\n" * (r == 0) + caption, size=8)
+    grid = figure.subplots(len(photographs), 7, squeeze=False, height_ratios=heights)
+    for row, (axes, image) in enumerate(zip(grid, photographs, strict=True)):
+        titled = [("Photograph", "", fit_within(image, 480))]  # heading, caption, picture
+        for model, name in zip(models, names, strict=True):
+            explanation = model.activation_maps(image)
+            pictures = [picture for _, picture in draw_panels(model.preprocessing, image, explanation)]
+            guess = f"{_shortened(explanation.predicted)} {explanation.score:.0%}"
+            titled.append((f"{name}: all channels", guess, pictures[1]))
+            titled.append((f"{name}: one channel", "", pictures[3]))
+            titled.append((f"{name}: guided Grad-CAM", "", pictures[-2]))
+        for cell, (heading, caption, picture) in zip(axes, titled, strict=True):
+            show(cell, picture, f"{heading}\n{caption}" if row == 0 else caption, size=8)
     return figure
+
+
+def _shortened(name: str) -> str:
+    return textwrap.shorten(name, 26, placeholder="...") if " " in name else name[:26]

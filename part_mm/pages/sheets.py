@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..engine.explaining import EXAMPLES, Evidence
+from ..inference.explaining import EXAMPLES, Evidence
 from ..pictures import draw_part_map, part_colour
 from .charts import new_figure, show
 from .fonts import lettered

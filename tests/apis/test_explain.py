@@ -7,9 +7,11 @@ import pytest
 import torch
 
 from part_mm import load_model, predict
-from part_mm.apis.explain import explain_image, panels
-from part_mm.engine.explaining import Explainer
+from part_mm.apis.explain import explain_image
 from part_mm.evaluation.attribution import Attribution
+from part_mm.inference.explaining import weigh_evidence
+from part_mm.inference.loading import recognizer_for
+from part_mm.pages.activation import draw_panels
 from tests.helpers import edited, photo, small_model, write_photos
 
 
@@ -71,7 +73,7 @@ def test_overlays_are_aligned_with_a_photograph_that_is_not_square(trained):
     model, image = load_model(trained.checkpoint, with_parts=True), np.zeros((120, 480, 3), np.uint8)
     heat = np.zeros((4, 4))
     heat[1, 2] = 1
-    picture = panels(model, image, replace(explain_image(model, image), activation=heat))[1][1]
+    picture = draw_panels(model.card.preprocessing, image, replace(explain_image(model, image), activation=heat))[1][1]
     assert picture.shape == image.shape
     glow = picture[10:-10, 40:-40].sum(2)  # inside the faded border
     y, x = np.argwhere(glow >= glow.max() - 10).mean(0) + np.array([10, 40])
@@ -97,7 +99,7 @@ def test_the_command_keeps_files_of_one_name_apart_and_survives_odd_names(traine
 def test_a_trained_models_shares_are_measured_by_running_it_without_each_part(trained):
     model = load_model(trained.checkpoint, with_parts=True)
     image, steps = photo(height=37, width=37), model.card.preprocessing  # The view is then a plain crop.
-    e = Explainer(model)(image, examples=False)
+    e = weigh_evidence(recognizer_for(model), image, examples=False)
     assert sum(e.shares) == pytest.approx(np.log(e.score / e.versus_score), abs=1e-4)
     labels = cv2.resize(e.labels, (37, 37), interpolation=cv2.INTER_NEAREST_EXACT)
     for region in np.unique(labels[2:34, 2:34]):

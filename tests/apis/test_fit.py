@@ -291,10 +291,10 @@ def test_two_processes_share_the_embedding(tmp_path):
 
 def test_an_update_looks_for_parts_again_only_after_few_photographs_or_when_asked(tiny, tinted, monkeypatch):
     searches = []
-    monkeypatch.setattr("part_mm.engine.fitting._steady_parts", lambda *given: searches.append(given[2]))
+    monkeypatch.setattr("part_mm.fitting.run._steady_parts", lambda *given: searches.append(given[2]))
     first = part_mm.fit(tinted, backbone="tiny-dino", parts=3).checkpoint
     part_mm.fit(tinted, from_model=first)
-    monkeypatch.setattr("part_mm.apis.fit._SETTLES_PARTS", 64)
+    monkeypatch.setattr("part_mm.fitting.plan._SETTLES_PARTS", 64)
     part_mm.fit(tinted, from_model=first)
     part_mm.fit(tinted, from_model=first, parts=2)
     assert searches == [3, 3, 2]

@@ -8,7 +8,8 @@ import pytest
 import part_mm
 from part_mm.datasets.demo import BEAKS, WINGS, draw_bird
 from part_mm.datasets.images import write_image
-from part_mm.engine.explaining import Explainer
+from part_mm.inference.explaining import weigh_evidence
+from part_mm.inference.loading import recognizer_for
 from tests.helpers import require_dinov2
 
 RED, YELLOW, BARRED = "red-billed plain", "yellow-billed plain", "yellow-billed blue-barred"
@@ -39,10 +40,13 @@ def test_the_beak_and_the_wing_are_found_and_named_as_deciding(tmp_path, monkeyp
     cli("fit", "birds", "--from", first.checkpoint, "--part-names", names, "--work-dir", "named")
     model = part_mm.load_model("named/model.pth", with_parts=True)
     for species, deciding in (RED, "beak"), (BARRED, "<i>wing"):
-        found = [Explainer(model)(draw_bird(species, random, 224), species, YELLOW, examples=False) for _ in range(4)]
+        found = [
+            weigh_evidence(recognizer_for(model), draw_bird(species, random, 224), species, YELLOW, examples=False)
+            for _ in range(4)
+        ]
         assert [e.regions[np.argmax(e.shares[1:])] for e in found].count(deciding) >= 3
 
-    monkeypatch.setattr("part_mm.apis.guide.MOST_OF_A_CLASS", 8)
+    monkeypatch.setattr("part_mm.inference.guide.MOST_OF_A_CLASS", 8)
     cli("guide", "named/model.pth", "--out", "guide")
     pairs = {
         frozenset(pair["classes"]): pair for pair in json.loads((tmp_path / "guide/guide.json").read_text())["pairs"]

@@ -9,11 +9,11 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageCms
 
-from part_mm.apis.inputs import decode
 from part_mm.datasets.audit import audit
 from part_mm.datasets.demo import draw_bird
 from part_mm.datasets.images import UnreadableImage, capture_time, read_image, write_image
 from part_mm.datasets.layouts import read_catalog
+from part_mm.inference.inputs import decode
 from tests.helpers import photo
 
 BGR = photo()

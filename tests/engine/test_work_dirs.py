@@ -13,7 +13,7 @@ import part_mm
 from part_mm import PartError
 from part_mm.engine.hooks import GuardHook
 from part_mm.engine.training import TrainOptions, make_plan
-from part_mm.engine.work_dirs import make_folder, occupying
+from part_mm.folders import make_folder, occupying
 from tests.helpers import TINY_VIT, quick_train, write_photos, write_tinted
 
 

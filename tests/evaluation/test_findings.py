@@ -1,6 +1,5 @@
 import math
 
-import numpy as np
 import pytest
 import torch
 
@@ -40,13 +39,3 @@ def test_calibration_error_and_thresholds():
     result = findings.calibration([scored(0, 0, 0.95)] * 3 + [scored(0, 1, 0.45)])
     assert result["error"] == pytest.approx((3 * 5 + 45) / 4)
     assert result["thresholds"][1] == dict(threshold=0.5, answered=75, top1=100)
-
-
-def test_a_photograph_under_a_distant_class_outranks_a_slip_between_twins():
-    mean_logits = np.array([[3.0, 2.5, 0], [2.5, 3, 0], [0, 0, 5]])
-    images = [
-        findings.score_image(name, "test", 0, np.array(logits), 1.0)
-        for name, logits in dict(slip=[0.0, 3, 0], misfiled=[0.0, 0, 2], right=[2.0, 0, 0]).items()
-    ]
-    suspects = findings.likely_wrong_labels(images, ["a", "twin", "far"], mean_logits)
-    assert [(s["path"], s["suggested"]) for s in suspects] == [("misfiled", "far"), ("slip", "twin")]

@@ -7,8 +7,8 @@ import torch
 from scipy.spatial.distance import mahalanobis
 
 from part_mm.datasets.bursts import find_groups
-from part_mm.engine.solving import solve
-from part_mm.evaluation import selection
+from part_mm.evaluation.cross_validation import can_be_judged
+from part_mm.fitting.solving import solve
 from part_mm.layers.familiarity import SHRINKAGE, familiarity, fit_familiarity, log_distance
 from part_mm.layers.ridge import Ridge
 
@@ -71,7 +71,7 @@ def test_a_backbone_that_adds_nothing_is_left_out_and_the_score_comes_true():
     scores, predicted = logits(new).softmax(1).max(1)
     accuracy = (predicted == new_labels).float().mean().item()
     assert 0.5 < accuracy < 0.95
-    assert (solution.verdicts.predicted == labels).float().mean() == pytest.approx(accuracy, abs=0.04)
+    assert (solution.cross_validated.predicted == labels).float().mean() == pytest.approx(accuracy, abs=0.04)
     assert scores.mean() == pytest.approx(accuracy, abs=0.04)
 
 
@@ -108,7 +108,7 @@ def test_bursts_flatter_a_score_unless_they_are_left_out_whole():
     groups, evidence = find_groups(labels.numpy(), [], [None] * 150, np.full(150, np.nan), [features.numpy()])
     assert (groups.tolist(), evidence) == (np.arange(30).repeat(5).tolist(), ["likeness"])
     alone, together = (
-        (solve(dict(a=features.clone()), labels, g, 3).verdicts.predicted == labels).float().mean()
+        (solve(dict(a=features.clone()), labels, g, 3).cross_validated.predicted == labels).float().mean()
         for g in (torch.arange(150), torch.from_numpy(groups))
     )
     assert (alone > 0.95, together < 0.55) == (True, True)
@@ -121,7 +121,7 @@ def test_groups_by_column_by_time_and_by_copy():
     assert {frozenset(np.flatnonzero(groups == g)) for g in groups} == set(
         map(frozenset, [{0, 1}, {2}, {3}, {4, 7}, {5}, {6}])
     )
-    assert selection.can_be_judged(torch.tensor([0, 0, 1, 1]), torch.tensor([0, 0, 1, 2])).tolist() == [
+    assert can_be_judged(torch.tensor([0, 0, 1, 1]), torch.tensor([0, 0, 1, 2])).tolist() == [
         False,
         False,
         True,

@@ -6,9 +6,9 @@ import torchvision
 from mmpretrain.registry import MODELS
 
 from part_mm import PartError
-from part_mm.apis.load import fold_batch_norm
 from part_mm.engine.settings import load_config
 from part_mm.engine.speed import compile_modules
+from part_mm.inference.loading import fold_batch_norm
 from part_mm.layers.position import POSITIONS
 from part_mm.models import PartBranches, PARTResNet
 from tests import reference

@@ -13,8 +13,8 @@ from ...compat.runner import bare_model
 from ...datasets.images import UnreadableImage
 from ...datasets.wrapping import innermost
 from ...errors import PartError
+from ...inference.batching import iter_features
 from ...layers.discriminant import Moments, discriminant
-from ..features import iter_features
 from .model_file import averaged_weights
 
 

@@ -1,0 +1,1 @@
+"""From frozen backbones to a model in closed form: embed, choose, solve and find parts."""

@@ -1,0 +1,77 @@
+"""What an update changed, judged on photographs that neither model had learned from when it answered."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+from ..errors import some_of
+from ..formats.fit_record import FitRecord
+
+
+@dataclass
+class Changes:
+    classes_added: list[str]
+    classes_removed: list[str]
+    added: int  # training photographs
+    removed: int
+    relabelled: int
+    compared_on: str  # "test", "val" or "cross-validation"
+    compared: int
+    top1_before: float | None
+    top1_after: float | None
+    turned_right: list[str]
+    turned_wrong: list[str]
+
+    def __str__(self) -> str:
+        lines = [
+            f"Since the earlier model: {self.added:,} photographs added, {self.removed:,} removed, {self.relabelled:,} "
+            "relabelled."
+        ]
+        if self.compared:
+            where = f"{self.compared:,} photographs that neither had seen ({self.compared_on})"
+            lines.append(f"  Top-1 on {where}: {self.top1_before:.1f} -> {self.top1_after:.1f}")
+        lists = {
+            "New classes": self.classes_added,
+            "Classes gone": self.classes_removed,
+            "Turned right": self.turned_right,
+            "Turned wrong": self.turned_wrong,
+        }
+        lines += [f"  {title} ({len(items):,}): {some_of(items, 5)}" for title, items in lists.items() if items]
+        return "\n".join(lines)
+
+
+def changes(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes: list[str]) -> Changes:
+    """Photographs are matched by content. Both models' answers are held against the labels as they are now."""
+    old_labels = _training_labels(old, old_classes)
+    new_labels = _training_labels(new, new_classes)
+    old_answers = {
+        digest: old_classes[predicted]
+        for digest, predicted in zip(old.digests, old.predicted, strict=True)
+        if predicted >= 0
+    }
+    answered_by_both = [
+        row for row, digest in enumerate(new.digests) if digest in old_answers and new.predicted[row] >= 0
+    ]
+    available = {new.splits[row] for row in answered_by_both}
+    split = next((name for name in ("test", "val") if name in available), "train")
+    rows = [row for row in answered_by_both if new.splits[row] == split]
+
+    was_right = {row: old_answers[new.digests[row]] == new_classes[new.labels[row]] for row in rows}
+    is_right = {row: new.predicted[row] == new.labels[row] for row in rows}
+    return Changes(
+        classes_added=[name for name in new_classes if name not in old_classes],
+        classes_removed=[name for name in old_classes if name not in new_classes],
+        added=len(new_labels.keys() - old_labels.keys()),
+        removed=len(old_labels.keys() - new_labels.keys()),
+        relabelled=sum(old_labels[digest] != new_labels[digest] for digest in old_labels.keys() & new_labels.keys()),
+        compared_on="cross-validation" if split == "train" else split,
+        compared=len(rows),
+        top1_before=100 * fmean(was_right.values()) if rows else None,
+        top1_after=100 * fmean(is_right.values()) if rows else None,
+        turned_right=[new.paths[row] for row in rows if is_right[row] and not was_right[row]],
+        turned_wrong=[new.paths[row] for row in rows if was_right[row] and not is_right[row]],
+    )
+
+
+def _training_labels(record: FitRecord, classes: list[str]) -> dict[str, str]:
+    """By digest."""
+    return {record.digests[row]: classes[record.labels[row]] for row in record.training_rows()}

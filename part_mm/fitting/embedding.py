@@ -1,0 +1,141 @@
+"""Shares the photographs among the processes, embeds them through the cache, and gathers the features."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from mmengine.dist import get_rank, get_world_size
+from torch import Tensor
+
+from ..compat.distributed import from_every_process
+from ..datasets.audit import refuse_unreadable
+from ..datasets.catalog import Photo, Problem
+from ..datasets.images import UnreadableImage
+from ..formats.feature_cache import FeatureCache
+from ..inference.frozen_features import network_features
+from ..models import published
+from ..models.frozen import FrozenNetwork
+from .plan import FitPlan
+
+Progress = Callable[[str, int, int], None]  # what is being done, and how many of how many
+Wanted = Callable[[int], Collection[str]]  # the names of the features of the photograph at an index
+
+
+@dataclass
+class Embedded:
+    photos: list[Photo]  # those that can be read
+    features: dict[str, np.ndarray]  # by name, a row for each of the photographs that it was wanted of
+    unreadable: list[Problem]
+    computed: int  # photographs that were not in the cache
+
+
+@dataclass
+class _Column:
+    """One feature of the photographs at `indices`. It is allocated whole, so that no second copy is ever held."""
+
+    indices: np.ndarray
+    values: np.ndarray
+
+    def put(self, index: int, value: np.ndarray) -> None:
+        self.values[np.searchsorted(self.indices, index)] = value
+
+
+@dataclass
+class _Share:
+    """What one process made of its photographs."""
+
+    columns: dict[str, _Column] = field(default_factory=dict)
+    unreadable: dict[int, str] = field(default_factory=dict)  # the reason, by index
+    uncached: int = 0
+
+
+class Embedder:
+    def __init__(self, plan: FitPlan, networks: Sequence[FrozenNetwork], progress: Progress) -> None:
+        self.plan = plan
+        self.networks = networks
+        self.progress = progress
+        self.size = max(network.size for network in networks if network.name in plan.backbones)
+
+    def embed(self, photos: list[Photo], wanted: Wanted, stage: str) -> Embedded:
+        """Every process must call it, and gets the whole result."""
+        shares = from_every_process(lambda: self._embed_local_share(photos, wanted, stage))
+        reasons = {index: reason for share in shares for index, reason in share.unreadable.items()}
+        unreadable = [Problem(photos[index].path, reasons[index]) for index in sorted(reasons)]
+        if not self.plan.skip_unreadable:
+            refuse_unreadable(unreadable, self.plan.catalog.root, "fit")
+
+        features = {}
+        for name in {name for share in shares for name in share.columns}:
+            columns = [share.columns.pop(name) for share in shares if name in share.columns]
+            features[name] = _gathered(columns, set(reasons))
+        readable = [photo for index, photo in enumerate(photos) if index not in reasons]
+        return Embedded(readable, features, unreadable, sum(share.uncached for share in shares) - len(reasons))
+
+    def _embed_local_share(self, photos: list[Photo], wanted: Wanted, stage: str) -> _Share:
+        catalog = self.plan.catalog
+        local_indices = range(get_rank(), len(photos), get_world_size())
+        indices_by_name = defaultdict(list)
+        for index in local_indices:
+            for name in wanted(index):
+                indices_by_name[name].append(index)
+        share = _Share()
+
+        def announce(uncached: int) -> None:
+            share.uncached = uncached
+
+        paths = [catalog.root / photos[index].path for index in local_indices]
+        results = network_features(
+            self.networks, self.size, paths, lambda i: wanted(local_indices[i]), catalog.banner, announce
+        )
+        for done, (position, features) in enumerate(results, 1):
+            index = local_indices[position]
+            if isinstance(features, UnreadableImage):
+                share.unreadable[index] = features.reason
+            else:
+                for name, value in features.items():
+                    if name not in share.columns:
+                        indices = np.array(indices_by_name[name])
+                        share.columns[name] = _Column(indices, np.zeros((len(indices), *value.shape), value.dtype))
+                    share.columns[name].put(index, value)
+            if share.uncached:  # Cached photographs come first, so progress counts only the rest.
+                cached = len(paths) - share.uncached
+                self.progress(stage, done - cached, share.uncached)
+        return share
+
+
+def _gathered(columns: list[_Column], unreadable: set[int]) -> np.ndarray:
+    """The rows of all processes, in the order of the photographs, less those that could not be read."""
+    if len(columns) == 1 and not unreadable:
+        return columns[0].values
+    indices = np.concatenate([column.indices for column in columns])
+    values = np.concatenate([column.values for column in columns])
+    return values[[row for row in indices.argsort() if indices[row] not in unreadable]]
+
+
+def name_embeddings(networks: Sequence[FrozenNetwork], classes: Sequence[str]) -> dict[str, Tensor]:
+    """The classes' names (K,C), under the first backbone that can read them. Cross-validation decides if they help."""
+    texts = [published.as_words(name) for name in classes]
+    if not any(letter.isalpha() for text in texts for letter in text):
+        return {}
+    for network in networks:
+        family = published.frozen_family(network.name)
+        if family and family.reads_names:
+            return {network.name: _cached_text_embeddings(network, texts)}
+    return {}
+
+
+def _cached_text_embeddings(network: FrozenNetwork, texts: list[str]) -> Tensor:
+    family = published.frozen_family(network.name)
+    assert family is not None
+    key = f"{network.name}/text {network.weights}"
+    digest_of = {text: hashlib.sha256(ascii(text).encode()).hexdigest()[:32] for text in texts}
+    with FeatureCache() as cache:
+        vectors = {text: cache.get(digest, [key]).get(key) for text, digest in digest_of.items()}
+        if missing := [text for text, vector in vectors.items() if vector is None]:
+            for text, vector in zip(missing, published.embed_texts(family, missing).numpy(), strict=True):
+                vectors[text] = vector
+                cache.put(digest_of[text], {key: vector})
+    return torch.from_numpy(np.array([vectors[text] for text in texts]))

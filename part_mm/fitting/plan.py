@@ -1,0 +1,157 @@
+"""From the flags of `part-mm fit`, the data and any earlier model, to what will be done. It writes nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from ..compat.distributed import from_the_first_process
+from ..datasets.catalog import Catalog
+from ..datasets.layouts import read_catalog
+from ..errors import PartError
+from ..formats.fit_record import FitRecord
+from ..formats.model_file import ModelCard, ModelFile
+from ..inference.loading import require_fit_record
+from ..layers.prototypes import Prototypes
+from ..models import published
+
+DEFAULT_BACKBONES = ("dinov2-small", "siglip2-base")
+DEFAULT_PARTS = 8
+PART_FINDER = "dinov2-small"
+MAX_BACKBONES = 3
+MAX_PARTS = 32
+MAX_CLASSES = 20_000
+_SETTLES_PARTS = 100  # If this many photographs showed no steady parts, an update does not look again.
+
+
+@dataclass
+class FitOptions:
+    """The arguments of `part_mm.fit`."""
+
+    data_root: str | Path
+    work_dir: str | Path | None = None
+    backbone: str | Sequence[str] | None = None
+    parts: int | None = None
+    part_names: Sequence[str] | None = None
+    from_model: str | Path | None = None
+    unknown_below: float | None = None
+    skip_unreadable: bool = False
+    device: str | None = None
+    reading: Mapping[str, Any] | None = None
+
+
+class EarlierFit(NamedTuple):
+    card: ModelCard
+    record: FitRecord
+    prototypes: Prototypes | None
+
+    @classmethod
+    def load(cls, path: str | Path) -> "EarlierFit":
+        stored = ModelFile.load(path)
+        record = require_fit_record(stored.card, path)
+        prototypes = None
+        if stored.card.part_names:
+            prototypes = Prototypes(*(stored.weights[f"head.parts.{name}"] for name in Prototypes._fields))
+        return cls(stored.card, record, prototypes)
+
+
+@dataclass
+class PartsPlan:
+    count: int
+    names: list[str]
+    finder: str | None  # the backbone that finds them. None: there will be no parts
+    kept: Prototypes | None = None  # an earlier model's, which are not found again
+
+    @property
+    def are_to_be_found(self) -> bool:
+        return self.finder is not None and self.kept is None
+
+
+@dataclass
+class FitPlan:
+    catalog: Catalog
+    backbones: list[str]
+    parts: PartsPlan
+    unknown_below: float | None
+    skip_unreadable: bool
+    reading: Mapping[str, Any]
+    device: torch.device
+    earlier: EarlierFit | None
+
+    @property
+    def networks(self) -> list[str]:
+        """The backbones, and the part finder if it is not one of them."""
+        if self.parts.finder is None or self.parts.finder in self.backbones:
+            return self.backbones
+        return [*self.backbones, self.parts.finder]
+
+
+def plan_fit(options: FitOptions, device: torch.device) -> FitPlan:
+    earlier = EarlierFit.load(options.from_model) if options.from_model else None
+    reading = earlier.card.reading_for(options.data_root, options.reading) if earlier else options.reading or {}
+    catalog = from_the_first_process(lambda: read_catalog(options.data_root, reading=reading))
+    catalog.require_training()
+    if len(catalog.classes) > MAX_CLASSES:
+        raise PartError(f"{catalog.root} has {len(catalog.classes):,} classes, over the limit of {MAX_CLASSES:,}.")
+    if not options.skip_unreadable:
+        catalog.require_files()
+
+    unknown_below = options.unknown_below
+    if unknown_below is not None and not 0 <= unknown_below <= 1:
+        raise PartError(f"--unknown-below {unknown_below} must be from 0 to 1.")
+    if unknown_below is None and earlier:
+        unknown_below = earlier.card.config.get("asked_unknown_below")
+    backbones = _backbones(options.backbone, earlier)
+    parts = _plan_parts(options, backbones, earlier)
+    return FitPlan(catalog, backbones, parts, unknown_below, options.skip_unreadable, reading, device, earlier)
+
+
+def _backbones(asked: str | Sequence[str] | None, earlier: EarlierFit | None) -> list[str]:
+    if asked is None:
+        return list(earlier.record.blend if earlier else DEFAULT_BACKBONES)
+    if isinstance(asked, str):
+        asked = asked.split("+")
+    names = list(dict.fromkeys(name.strip() for name in asked))
+    if not 1 <= len(names) <= MAX_BACKBONES:
+        raise PartError(f"--backbone takes 1 to {MAX_BACKBONES} names, with + between them.")
+    return names
+
+
+def _plan_parts(options: FitOptions, backbones: list[str], earlier: EarlierFit | None) -> PartsPlan:
+    count = _default_part_count(earlier) if options.parts is None else options.parts
+    if not 0 <= count <= MAX_PARTS:
+        raise PartError(f"--parts {count} must be from 0 to {MAX_PARTS}.")
+    if earlier and earlier.prototypes and count == len(earlier.card.part_names):
+        finder = earlier.card.config["model"]["backbone"]["finder"]
+        plan = PartsPlan(count, earlier.card.part_names, finder, earlier.prototypes)
+    else:
+        finder = _part_finder(backbones, may_add_one=bool(options.parts or options.part_names)) if count else None
+        plan = PartsPlan(count, [f"part {k}" for k in range(1, count + 1)], finder)
+
+    if options.part_names is not None:
+        if len(options.part_names) != count:
+            given = len(options.part_names)
+            raise PartError(f"--part-names gives {given} names for {count} parts. An empty name keeps the number.")
+        plan.names = [new.strip() or old for new, old in zip(options.part_names, plan.names, strict=True)]
+    return plan
+
+
+def _default_part_count(earlier: EarlierFit | None) -> int:
+    if earlier is None:
+        return DEFAULT_PARTS
+    if earlier.card.part_names:
+        return len(earlier.card.part_names)
+    if len(earlier.record.training_rows()) >= _SETTLES_PARTS:
+        return 0
+    return earlier.card.config["asked_parts"]
+
+
+def _part_finder(backbones: list[str], may_add_one: bool) -> str | None:
+    """Another backbone is run for the parts alone only if the user asked for parts."""
+    for name in backbones:
+        family = published.frozen_family(name)
+        if family and family.finds_parts:
+            return name
+    return PART_FINDER if may_add_one else None

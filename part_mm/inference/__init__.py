@@ -1,0 +1,1 @@
+"""The `Recognizer`, and what is done with one: predict, explain, guide, report and export."""

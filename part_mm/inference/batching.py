@@ -1,0 +1,134 @@
+"""The one loop from photographs to features: batched, read ahead in threads, and cached by content."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..datasets.content import digests
+from ..datasets.images import UnreadableImage, read_image
+from ..formats.feature_cache import FeatureCache
+
+T = TypeVar("T")
+Features = dict[str, np.ndarray]  # one photograph's, by key
+Forward = Callable[[list[Any]], Mapping[str, Tensor]]  # from a batch of views to a row for each, by key
+
+
+def read_photo(path: Path, banner: int = 0) -> np.ndarray:
+    """The image, less `banner` rows of copyright strip."""
+    image = read_image(path)
+    return image[: max(1, len(image) - banner)]
+
+
+def iter_features(
+    sources: Iterable[T], view: Callable[[T], Any], forward: Forward, batch_size: int = 16
+) -> Iterator[tuple[T, Features | UnreadableImage]]:
+    """Each source, in order, with its row of what `forward` makes of a batch of views, or why it cannot be read.
+
+    The next batch is read meanwhile, and no more than two are held.
+    """
+
+    def try_view(source: T) -> Any:
+        try:
+            return view(source)
+        except UnreadableImage as error:
+            return error
+
+    remaining = iter(sources)
+    with ThreadPoolExecutor(min(16, max(4, os.cpu_count() or 1))) as pool:
+
+        def start_batch() -> list[tuple[T, Future]]:
+            return [(source, pool.submit(try_view, source)) for source in islice(remaining, batch_size)]
+
+        upcoming = start_batch()
+        while upcoming:
+            batch = [(source, future.result()) for source, future in upcoming]
+            upcoming = start_batch()
+            rows = iter(_rows(forward, [item for _, item in batch if not isinstance(item, UnreadableImage)]))
+            for source, item in batch:
+                yield source, item if isinstance(item, UnreadableImage) else next(rows)
+
+
+@torch.no_grad()
+def _rows(forward: Forward, views: list[Any]) -> list[Features]:
+    if not views:
+        return []
+    arrays = {key: tensor.cpu().numpy() for key, tensor in forward(views).items()}
+    return [{key: array[i] for key, array in arrays.items()} for i in range(len(views))]
+
+
+class Request(NamedTuple):
+    """The features that are wanted of one photograph."""
+
+    position: int  # in the caller's list
+    digest: str
+    keys: list[str]
+
+
+def iter_cached_features(
+    requests: Iterable[Request],
+    view: Callable[[int], Any],
+    forward: Callable[[Sequence[str], list[Any]], Mapping[str, Tensor]],
+    batch_size: int = 16,
+    announce: Callable[[int], None] = lambda count: None,
+) -> Iterator[tuple[int, Features | UnreadableImage]]:
+    """Each request's position with its features. Cached photographs come first.
+
+    `forward(keys, views)` computes the rest, and `announce` is told beforehand for how many photographs.
+    """
+    by_missing_keys: dict[tuple[str, ...], list[Request]] = defaultdict(list)
+    with FeatureCache() as cache:
+        for request in requests:
+            cached = cache.get(request.digest, request.keys)
+            missing = tuple(key for key in request.keys if key not in cached)
+            if missing:
+                by_missing_keys[missing].append(request)
+            else:
+                yield request.position, cached
+        announce(sum(map(len, by_missing_keys.values())))
+
+        for missing, batch in by_missing_keys.items():
+            computing = iter_features(
+                batch, lambda request: view(request.position), partial(forward, missing), batch_size
+            )
+            for request, computed in computing:
+                if isinstance(computed, UnreadableImage):
+                    yield request.position, computed
+                    continue
+                # What was cached is read again, so that it need not be held meanwhile.
+                features = cache.get(request.digest, [key for key in request.keys if key not in missing]) | computed
+                if evicted := [key for key in request.keys if key not in features]:  # by another writer
+                    features |= _rows(partial(forward, evicted), [view(request.position)])[0]
+                cache.put(request.digest, {key: features[key] for key in missing})
+                yield request.position, features
+
+
+def iter_cached_files(
+    paths: Sequence[Path],
+    names: Sequence[str],
+    version: str,
+    view: Callable[[Path], Any],
+    forward: Forward,
+    batch_size: int = 16,
+) -> Iterator[tuple[int, Features | UnreadableImage]]:
+    """The simple case: the same `names` of every file, cached under a `version` that holds all that they depend on."""
+
+    def forward_by_key(keys: Sequence[str], views: list[Any]) -> dict[str, Tensor]:
+        outputs = forward(views)
+        return {name + version: outputs[name] for name in names}
+
+    keys = [name + version for name in names]
+    requests = (Request(position, digest, keys) for position, digest in enumerate(digests(paths)))
+    for position, features in iter_cached_features(requests, lambda i: view(paths[i]), forward_by_key, batch_size):
+        if isinstance(features, UnreadableImage):
+            yield position, features
+        else:
+            yield position, {name: features[name + version] for name in names}

@@ -1,0 +1,59 @@
+"""Photographs as the vectors that a model's classifier reads, and their nearest training photographs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from ..datasets.images import UnreadableImage
+from ..errors import PartError
+from ..files import replacing
+from .inputs import Source
+from .prediction import iter_outputs
+from .recognizer import Neighbour, Recognizer
+
+EMBEDDINGS_FORMAT = 1
+
+
+@dataclass
+class Embeddings:
+    paths: list[str | None]
+    embeddings: np.ndarray  # (N,D) float32
+    nearest: list[list[Neighbour]]
+    unreadable: dict[str | None, str] = field(default_factory=dict)  # in none of the above
+
+    def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = dict(
+            paths=[path or "" for path in self.paths],
+            embeddings=self.embeddings,
+            unreadable=np.array([str(path) for path in self.unreadable], str),
+        )
+        if any(self.nearest):
+            arrays["nearest_paths"] = [[neighbour.path for neighbour in row] for row in self.nearest]
+            arrays["nearest_labels"] = [[neighbour.label for neighbour in row] for row in self.nearest]
+            arrays["nearest_likeness"] = [[neighbour.likeness for neighbour in row] for row in self.nearest]
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez(file, format_version=EMBEDDINGS_FORMAT, **arrays)
+
+
+def embed_images(recognizer: Recognizer, images: Source | Iterable[Source], nearest: int, channels: str) -> Embeddings:
+    if nearest < 0:
+        raise PartError(f"--nearest {nearest} must be a count.")
+    if nearest:
+        recognizer.prepare_neighbours()
+    paths, rows, unreadable = [], [], {}
+    for path, outputs in tqdm(
+        iter_outputs(recognizer, images, channels=channels), "Embedding", leave=False, disable=None
+    ):
+        if isinstance(outputs, UnreadableImage):
+            unreadable[path] = outputs.reason
+        else:
+            paths.append(path)
+            rows.append(outputs.embedding)
+    if not rows:
+        raise PartError("None of the inputs is a readable image.")
+    neighbours = [recognizer.neighbours(row, nearest) if nearest else [] for row in rows]
+    return Embeddings(paths, np.stack(rows), neighbours, unreadable)

@@ -1,0 +1,184 @@
+"""A model from `fit`. Its file holds its photographs' embeddings and cross-validated answers."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..datasets.catalog import Photo
+from ..datasets.images import UnreadableImage, fit_within, read_image, resize
+from ..errors import PartError
+from ..evaluation.findings import Scored
+from ..evaluation.wrong_labels import LabelMargin
+from ..formats.fit_record import FitRecord
+from ..layers.outlines import part_map
+from ..layers.prototypes import part_scores, winners
+from ..models.frozen import FINE_SIZE
+from .activation import Explanation
+from .frozen_features import network_features, normalised
+from .guide import PairStudy, study_pairs
+from .part_maps import PartMap, as_competing
+from .recognizer import Outputs, Recognizer, ScoredData, TrainingSet
+
+_CANDIDATES = 6  # of a class, for an explanation. Each costs a search for its parts
+
+
+class FittedRecognizer(Recognizer):
+    has_fixed_size = True
+    parts_have_identity = True
+    always_measures_familiarity = True
+    can_update = True
+
+    @property
+    def record(self) -> FitRecord:
+        assert self.card.fit is not None
+        return self.card.fit
+
+    def cached_outputs(self, paths: Sequence[Path], banner: int = 0) -> Iterator[tuple[int, Outputs | UnreadableImage]]:
+        """The cache holds the backbones' embeddings, which every model on those backbones shares."""
+        backbones = self.network.backbone.predicting
+        names = [f"{backbone.name}/embedding" for backbone in backbones]
+        for index, features in network_features(backbones, self.preprocessing.crop, paths, lambda _: names, banner):
+            if isinstance(features, UnreadableImage):
+                yield index, features
+            else:
+                yield index, self._classify([features[name] for name in names])
+
+    @torch.no_grad()
+    def _classify(self, backbone_embeddings: list[np.ndarray]) -> Outputs:
+        batch = tuple(torch.from_numpy(embedding)[None].to(self.device) for embedding in backbone_embeddings)
+        (embeddings,) = self.network.neck(batch)
+        logits = self.network.head((embeddings,))
+        return Outputs(logits[0].cpu().numpy(), embeddings[0].cpu().numpy(), float(self.familiarity(embeddings)))
+
+    @property
+    def unknown_below(self) -> float:
+        return self.network.head.unknown_below
+
+    def prepare_familiarity(self) -> None:
+        pass
+
+    def familiarity(self, embeddings: Tensor) -> Tensor:
+        return self.network.head.familiarity(embeddings)
+
+    @cached_property
+    def _photos(self) -> list[Photo]:
+        return [Photo(self.record.paths[row], self.record.labels[row]) for row in self.record.training_rows()]
+
+    @property
+    def neighbours_are_at_hand(self) -> bool:
+        return True
+
+    def prepare_neighbours(self) -> list[Photo]:
+        return self._photos
+
+    def likeness(self, embedding: np.ndarray) -> Tensor:
+        return self.network.head.likeness(torch.from_numpy(embedding)[None])[0].cpu()
+
+    def likest_of_class(self, embedding: np.ndarray, label: int) -> list[str]:
+        photos = self.training_set.photos
+        cosines = self.likeness(embedding).tolist()
+        rows = [row for row, photo in enumerate(photos) if photo.label == label]
+        rows.sort(key=lambda row: -cosines[row])
+        return [photos[row].path for row in rows[:_CANDIDATES]]
+
+    @property
+    def part_names(self) -> list[str]:
+        return self.card.part_names if self.has_parts else []
+
+    def require_parts(self) -> None:
+        if not self.has_parts:
+            raise PartError("This model has no parts: `fit` found no steady ones, or was told --parts 0.")
+
+    @torch.no_grad()
+    def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
+        images = normalised([resize(image, FINE_SIZE, FINE_SIZE)], self.device)
+        described = self.network.backbone.part_finder.describe(images, with_tokens=True, fine=True)
+        return self._part_map(described["tokens"], described["attention"], image)
+
+    def find_parts_in_files(self, paths: Sequence[Path], side: int) -> Iterator[tuple[int, np.ndarray, PartMap]]:
+        """At the size of `fit`, whose tokens the cache may hold. Files that cannot be read are left out."""
+        finder = self.network.backbone.part_finder
+        names = [f"{finder.name}/tokens", f"{finder.name}/attention"]
+        for index, features in network_features([finder], self.preprocessing.crop, paths, lambda _: names):
+            if not isinstance(features, UnreadableImage):
+                image = fit_within(read_image(paths[index], side), side)
+                tokens, attention = (torch.from_numpy(features[name]).float()[None].to(self.device) for name in names)
+                yield index, image, self._part_map(tokens, attention, image)
+
+    def _part_map(self, tokens: Tensor, attention: Tensor, image: np.ndarray) -> PartMap:
+        scores = part_scores(tokens, attention, self.network.head.parts.prototypes)  # (1,P+1,H,W)
+        in_part = F.one_hot(winners(scores).flatten(), scores.shape[1])[:, 1:].to(tokens.dtype)  # (cells,P)
+        descriptors = F.normalize(in_part.T @ tokens[0], dim=1)
+        grid = scores[0].cpu().numpy()
+        return PartMap(part_map(grid, image), as_competing(grid), descriptors.cpu().numpy())
+
+    def require_activation_maps(self) -> NoReturn:
+        raise PartError(
+            "Channel and gradient maps are for a model from `train`. "
+            "For one from `fit`, use `explain` without --panels."
+        )
+
+    def activation_maps(self, image: np.ndarray, label: str | None = None, versus: str | None = None) -> Explanation:
+        self.require_activation_maps()
+
+    def study_pairs(self, count: int) -> list[PairStudy]:
+        if not self.training_set.photos or count < 1:
+            raise PartError(
+                "A guide needs --pairs of at least 1, and the training photographs: name them with --data-root."
+            )
+        return study_pairs(self.network, self.record, self.training_set.root, count)
+
+    def _find_training_set(self) -> TrainingSet:
+        root = self.card.photographs_root
+        if self.data_root is None and root and (root / self._photos[0].path).is_file():
+            return TrainingSet(root, self._photos)
+        root = self.read_data(self.data_root or self.card.data_root, self.reading).root
+        if not any((root / photo.path).is_file() for photo in self._photos):
+            raise PartError(f"None of the model's training photographs is in {root}.")
+        return TrainingSet(root, self._photos)
+
+    @property
+    def known_digests(self) -> set[str]:
+        return {*(self.card.seen or ()), *self.record.digests}
+
+    def typical_photographs(self) -> list[Photo]:
+        photos = self.training_set.photos
+        clearest: dict[tuple[int, int], Photo] = {}  # by class and group
+        for row in sorted(range(len(photos)), key=lambda row: -self.record.margins[row]):
+            clearest.setdefault((photos[row].label, self.record.groups[row]), photos[row])
+        return list(clearest.values())
+
+    def cross_validated(self) -> dict[str, Scored]:
+        record = self.record
+        answers = {}
+        for row in record.training_rows():
+            if record.predicted[row] >= 0:
+                answers[record.digests[row]] = Scored(
+                    path=record.paths[row],
+                    split="train",
+                    label=record.labels[row],
+                    predicted=record.predicted[row],
+                    score=record.scores[row],
+                    rival=record.rivals[row],
+                    margin=record.margins[row],
+                )
+        return answers
+
+    def label_margins(self, data: ScoredData) -> list[LabelMargin]:
+        """A photograph that had this label when `fit` ran keeps what `fit` found. Any other is judged as new."""
+        record = self.record
+        digest_of = dict(zip(record.paths, record.digests, strict=True))
+        judged = {(digest, label): (label, 0.0) for digest, label in zip(record.digests, record.labels, strict=True)}
+        for path, label, rival, margin in self.card.likely_wrong_labels:
+            judged[digest_of[path], label] = rival, margin
+        margins = []
+        for image, digest in zip(data.images, data.digests, strict=True):
+            rival, margin = judged.get((digest, image.label), (image.rival, image.margin))
+            margins.append(LabelMargin(image.path, image.label, rival, margin))
+        return margins

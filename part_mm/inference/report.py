@@ -1,0 +1,162 @@
+"""The figures of the error report: which photographs are scored, and what the model makes of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from ..datasets.catalog import Catalog
+from ..datasets.content import digests
+from ..datasets.images import UnreadableImage
+from ..datasets.seen import unseen_split
+from ..errors import PartError
+from ..evaluation import findings
+from ..evaluation.findings import Scored
+from ..evaluation.wrong_labels import likely_wrong_labels
+from .recognizer import Recognizer, ScoredData
+
+REPORT_FORMAT = 1
+MAX_WRONG_LABELS = 24
+
+
+class Report(TypedDict):
+    """As report.json has it."""
+
+    format_version: int
+    model: dict[str, str | None]
+    data: str
+    scored_on: str  # test, hold-out, cross-validated or all
+    not_scored: int  # images that the model has learned from
+    accuracy: dict[str, Any]
+    history: list[dict[str, float]]
+    recall: list[dict[str, Any]]
+    confusion: dict[str, Any]
+    confused_pairs: list[dict[str, Any]]
+    likely_wrong_labels: list[dict[str, Any]]
+    calibration: dict[str, Any]
+    unreadable: list[dict[str, str]]
+
+
+@dataclass
+class Assessment:
+    figures: Report
+    root: Path  # where the figures' paths start from
+    is_flattered: bool  # The model may have learned from the photographs that are scored.
+
+
+@dataclass
+class _Selection:
+    name: str  # for `scored_on`
+    images: list[Scored]
+    is_flattered: bool = False
+
+
+def assess(recognizer: Recognizer, name: str, data_root: str | Path, reading: Mapping[str, Any] | None) -> Assessment:
+    card, classes = recognizer.card, recognizer.classes
+    catalog = recognizer.read_data(data_root, reading).with_classes(classes)
+    split = replace(unseen_split(catalog, card.split, card.seen), skipped=[])
+    catalog = split.apply(catalog)
+
+    data, unreadable = _score_all(recognizer, catalog)
+    if not data.images:
+        raise PartError(f"None of the images in {catalog.root} can be read. `part-mm check` tells why.")
+    selection = _select(recognizer, data)
+    not_scored = len(split.unscored)
+    if selection.name == "all":
+        not_scored += len(data.images) - len(selection.images)
+
+    figures = Report(
+        format_version=REPORT_FORMAT,
+        model={"name": name, "created": card.created},
+        data=catalog.root.name,
+        scored_on=selection.name,
+        not_scored=not_scored,
+        accuracy=findings.accuracy(selection.images),
+        history=card.history,
+        recall=findings.recall(selection.images, classes),
+        confusion=findings.confusion(selection.images, classes),
+        confused_pairs=findings.confused_pairs(selection.images, classes, data.mean_logits),
+        likely_wrong_labels=_wrong_labels(recognizer, data),
+        calibration={"temperature": card.temperature, **findings.calibration(selection.images)},
+        unreadable=unreadable,
+    )
+    return Assessment(figures, catalog.root, selection.is_flattered)
+
+
+class _MeanLogits:
+    """The running mean of each class's logits."""
+
+    def __init__(self, num_classes: int) -> None:
+        self.sums = np.zeros((num_classes, num_classes), np.float32)
+        self.counts = np.zeros((num_classes, 1))
+
+    def add(self, label: int, logits: np.ndarray) -> None:
+        self.sums[label] += logits
+        self.counts[label] += 1
+
+    def means(self) -> np.ndarray:
+        return self.sums / np.maximum(self.counts, 1)
+
+
+def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, list[dict[str, str]]]:
+    """Every image of every split in the catalog's order, and those that cannot be read."""
+    entries = [(split, photo) for split, photos in catalog.splits.items() for photo in photos]
+    outputs = recognizer.cached_outputs([catalog.root / photo.path for _, photo in entries], catalog.banner)
+    images, embeddings, unreadable = {}, {}, {}
+    in_training, unseen = _MeanLogits(len(catalog.classes)), _MeanLogits(len(catalog.classes))
+    for index, output in tqdm(outputs, "Scoring", len(entries), False, unit=" photographs", disable=None):
+        split, (path, label) = entries[index]
+        if isinstance(output, UnreadableImage):
+            unreadable[index] = {"path": path, "problem": output.reason}
+            continue
+        images[index] = findings.score_image(path, split, label, output.logits, recognizer.temperature)
+        embeddings[index] = output.embedding
+        (in_training if split == "train" else unseen).add(label, output.logits)
+
+    readable = sorted(images)
+    data = ScoredData(
+        images=[images[index] for index in readable],
+        digests=digests(catalog.root / images[index].path for index in readable),
+        embeddings=torch.from_numpy(np.array([embeddings[index] for index in readable])),
+        mean_logits=np.where(unseen.counts > 0, unseen.means(), in_training.means()),  # unseen, where a class has any
+    )
+    return data, [unreadable[index] for index in sorted(unreadable)]
+
+
+def _select(recognizer: Recognizer, data: ScoredData) -> _Selection:
+    """The images that give the most honest score."""
+    for split, name in ("test", "test"), ("val", "hold-out"):
+        if images := [image for image in data.images if image.split == split]:
+            return _Selection(name, images)
+
+    seen = set(recognizer.card.seen or ())
+    cross_validated = recognizer.cross_validated()
+    unseen, held_out = [], []
+    for image, digest in zip(data.images, data.digests, strict=True):
+        if digest not in seen:
+            unseen.append(image)
+        elif digest in cross_validated:
+            held_out.append(cross_validated[digest]._replace(path=image.path, label=image.label))
+    if held_out:
+        return _Selection("cross-validated", held_out + unseen)
+    if unseen:
+        return _Selection("all", unseen, is_flattered=recognizer.card.seen is None)
+    return _Selection("all", data.images, is_flattered=True)
+
+
+def _wrong_labels(recognizer: Recognizer, data: ScoredData) -> list[dict[str, Any]]:
+    split_of = {image.path: image.split for image in data.images}
+    return [
+        {
+            "path": wrong.path,
+            "split": split_of[wrong.path],
+            "label": recognizer.classes[wrong.label],
+            "suggested": recognizer.classes[wrong.rival],
+            "suspicion": wrong.suspicion,
+        }
+        for wrong in likely_wrong_labels(recognizer.label_margins(data))[:MAX_WRONG_LABELS]
+    ]

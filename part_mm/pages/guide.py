@@ -1,0 +1,145 @@
+"""The pages of a field guide."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..datasets.images import fit_within, read_image
+from ..formats.outputs import require_ours_or_absent
+from ..inference.explaining import SHOWN_SIDE
+from ..inference.guide import PairStudy, PartStudy, Specimen
+from ..inference.part_maps import crop_part
+from ..inference.recognizer import Recognizer
+from ..layers.outlines import part_map
+from ..pictures import draw_part_map
+from .html import data_url, jpeg, render, write_text
+from .sheets import hex_colour
+
+GUIDE_FORMAT = 1
+SHOWN_PARTS = 3
+SHOWN_CROPS = 5
+SHOWN_WHOLE = 6
+
+
+@dataclass
+class PartVerdict:
+    name: str
+    accuracy: float | None  # None: too few photographs show it
+    low: float | None
+    tells: bool
+
+
+@dataclass
+class PairPage:
+    classes: tuple[str, str]
+    mistakes: int  # in cross-validation
+    page: Path
+    parts: list[PartVerdict]  # the most telling first
+
+    @property
+    def telling(self) -> list[str]:
+        return [part.name for part in self.parts if part.tells]
+
+
+@dataclass
+class Guide:
+    index: Path
+    pairs: list[PairPage]
+
+
+def write_guide(recognizer: Recognizer, count: int, out: Path) -> Guide:
+    index, figures_file = out / "index.html", out / "guide.json"
+    require_ours_or_absent(index, "a page")
+    require_ours_or_absent(figures_file, "figures")
+    studies = recognizer.study_pairs(count)
+    pages = [out / _file_name(number, study, recognizer.classes) for number, study in enumerate(studies, 1)]
+    for page in pages:
+        require_ours_or_absent(page, "a page")
+
+    guide = Guide(index, [_write_pair(recognizer, study, page) for study, page in zip(studies, pages, strict=True)])
+    name = recognizer.training_set.root.name
+    write_text(index, render("guide_index.html", guide=guide, card=recognizer.card, name=name))
+    figures = [{**vars(pair), "page": pair.page.name, "parts": list(map(vars, pair.parts))} for pair in guide.pairs]
+    write_text(figures_file, json.dumps({"format_version": GUIDE_FORMAT, "pairs": figures}, indent=1))
+    return guide
+
+
+def _file_name(number: int, study: PairStudy, classes: list[str]) -> str:
+    names = " ".join(classes[label][:30] for label in study.labels)
+    slug = re.sub(r"\W+", "-", names, flags=re.ASCII).strip("-")
+    return f"{number:02}-{slug}.html"
+
+
+def _write_pair(recognizer: Recognizer, study: PairStudy, page: Path) -> PairPage:
+    root, part_names = recognizer.training_set.root, recognizer.part_names
+    first, second = study.labels
+    verdicts = [_verdict(part, part_names[part.part - 1]) for part in study.parts]
+    pair = PairPage((recognizer.classes[first], recognizer.classes[second]), study.mistakes, page, verdicts)
+    telling = [part for part in study.parts if part.mark and part.mark.tells]
+    html = render(
+        "guide_pair.html",
+        pair=pair,
+        shown=[_crops(root, part, part_names[part.part - 1]) for part in telling[:SHOWN_PARTS]],
+        colours=[hex_colour(part.part) for part in study.parts],
+        wholes=[_whole_photographs(root, study.specimens, label) for label in study.labels],
+        photographs=len(study.specimens),
+    )
+    write_text(page, html)
+    return pair
+
+
+def _verdict(part: PartStudy, name: str) -> PartVerdict:
+    if part.mark is None:
+        return PartVerdict(name, None, None, False)
+    return PartVerdict(name, part.mark.accuracy, part.mark.low, part.mark.tells)
+
+
+def _image(root: Path, specimen: Specimen) -> np.ndarray:
+    return fit_within(read_image(root / specimen.path, SHOWN_SIDE), SHOWN_SIDE)
+
+
+def _outlines(specimen: Specimen, image: np.ndarray) -> np.ndarray:
+    assert specimen.scores is not None
+    return part_map(specimen.scores, image)
+
+
+def _picture(image: np.ndarray, side: int, specimen: Specimen) -> dict[str, str]:
+    return dict(src=data_url(jpeg(image, side)), path=specimen.path)
+
+
+def _whole_photographs(root: Path, specimens: list[Specimen], label: int) -> list[dict[str, str]]:
+    """The clearest photographs of a class, one from each group. The first shows where the parts are."""
+    clearest_of_group: dict[int, Specimen] = {}
+    for specimen in sorted(specimens, key=lambda specimen: -specimen.margin):
+        if specimen.label == label:
+            clearest_of_group.setdefault(specimen.group, specimen)
+    clearest = list(clearest_of_group.values())[:SHOWN_WHOLE]
+    if clearest[0].cells is None:  # The model has no parts.
+        return [_picture(_image(root, specimen), SHOWN_SIDE, specimen) for specimen in clearest]
+
+    parts = range(1, len(clearest[0].cells))
+    showing_all = max(clearest, key=lambda specimen: min(specimen.size_of(part) for part in parts))
+    image = _image(root, showing_all)
+    key = _picture(draw_part_map(image, _outlines(showing_all, image), numbered=True), SHOWN_SIDE, showing_all)
+    return [key, *(_picture(_image(root, specimen), SHOWN_SIDE, specimen) for specimen in clearest[:2])]
+
+
+def _crops(root: Path, study: PartStudy, name: str) -> dict[str, Any]:
+    assert study.mark is not None
+    sides = []
+    for clearest_first in study.mark.typical:
+        # Of the clearer half, those in which the part is largest, and so sharpest.
+        clearer_half = [study.showing[row] for row in clearest_first[: max(SHOWN_CROPS, len(clearest_first) // 2)]]
+        largest = sorted(clearer_half, key=lambda specimen: -specimen.size_of(study.part))[:SHOWN_CROPS]
+        pictures = []
+        for specimen in largest:
+            image = _image(root, specimen)
+            crop = crop_part(image, _outlines(specimen, image), study.part, 320)
+            if crop is not None:
+                pictures.append(_picture(crop, 320, specimen))
+        sides.append(pictures)
+    return dict(mark=study.mark, name=name, colour=hex_colour(study.part), sides=sides)

@@ -1,0 +1,90 @@
+"""The routes. The model runs on two threads, one for answers and one for explanations, so memory stays flat."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Body, FastAPI, Query, UploadFile
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from ..errors import PartError
+from .guard import Guard
+from .session import ReviewSession
+
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
+
+
+class Json(Response):
+    """As ASCII, since a file's name need not be valid Unicode."""
+
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content).encode()
+
+
+def make_app(session: ReviewSession, token: str | None = None) -> FastAPI:
+    app = FastAPI(openapi_url=None, default_response_class=Json)  # Its docs page would load from the internet.
+    app.add_middleware(Guard, token=token)
+    answering, explaining, picturing = ThreadPoolExecutor(1), ThreadPoolExecutor(1), ThreadPoolExecutor(2)
+
+    async def on(pool: ThreadPoolExecutor, work: Callable[..., Any], *arguments: Any) -> Any:
+        return await asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
+
+    app.add_exception_handler(PartError, lambda _, error: Json({"error": str(error)}, 400))
+    app.add_exception_handler(HTTPException, lambda _, error: Json({"error": error.detail}, error.status_code))
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(_: Any, error: RequestValidationError) -> Json:
+        faults = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+        return Json({"error": f'{faults}. A photograph goes in the form field "file".'}, 422)
+
+    def add_file(file: Path) -> None:
+        content = file.read_bytes()
+        route = "/" if file.name == "index.html" else f"/{file.name}"
+        app.get(route)(lambda: Response(content, media_type=_MEDIA_TYPES[file.suffix]))
+
+    for file in Path(__file__).with_name("static").iterdir():
+        if file.suffix in _MEDIA_TYPES:
+            add_file(file)
+
+    @app.post("/predict")
+    async def predict(file: UploadFile, top_k: Annotated[int, Query(ge=1)] = 3, pictures: bool = False) -> Json:
+        return Json(await on(answering, session.served.predict, file.file, file.filename or "upload", top_k, pictures))
+
+    @app.post("/explain")
+    async def explain(file: UploadFile) -> Json:
+        return Json(await on(explaining, session.served.explain, file.file, file.filename or "upload"))
+
+    @app.get("/photo/{key}")
+    async def photo(key: str, side: Annotated[int, Query(ge=32, le=1600)] = 320) -> Response:
+        if key not in session.photographs.by_key:
+            raise HTTPException(404, "That is none of the data set's photographs.")
+        return Response(
+            await on(picturing, session.photographs.picture, key, side),
+            media_type="image/jpeg",
+            headers={"cache-control": "private, max-age=60"},
+        )
+
+    app.get("/api/state")(session.state)
+    app.get("/api/review")(session.review)
+    app.get("/api/label")(session.to_label)
+    app.post("/api/undo")(session.undo)
+    app.post("/api/update")(session.start_update)
+
+    @app.post("/api/decide")
+    def decide(
+        action: Annotated[str, Body()], keys: Annotated[list[str], Body()], label: Annotated[str, Body()] = ""
+    ) -> Any:
+        return session.decide(action, keys, label)
+
+    @app.post("/api/update/{choice}")
+    def finish_update(choice: str) -> Any:
+        return session.finish_update(choice)
+
+    return app

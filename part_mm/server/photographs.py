@@ -1,0 +1,34 @@
+"""The photographs that the page may ask for. No other file is ever served."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from ..datasets.catalog import relative
+from ..datasets.images import read_image
+from ..pages.html import jpeg
+
+
+class OfferedPhotographs:
+    """Each has a key that names no path."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[str, Path] = {}
+
+    def offer(self, root: Path, path: str | Path) -> dict[str, str]:
+        """What the page needs to show `path`, which may start from `root`."""
+        file = Path(os.path.abspath(root / path))
+        key = _key_of(file)
+        self.by_key[key] = file
+        return dict(key=key, name=relative(file, root).replace("../", ""))
+
+    def key_if_offered(self, path: Path) -> str | None:
+        key = _key_of(Path(os.path.abspath(path)))
+        return key if key in self.by_key else None
+
+    def picture(self, key: str, side: int) -> bytes:
+        return jpeg(read_image(self.by_key[key], side), side)
+
+
+def _key_of(file: Path) -> str:
+    return hashlib.sha256(os.fsencode(file)).hexdigest()[:24]

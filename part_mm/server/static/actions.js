@@ -1,0 +1,40 @@
+// Buttons and their keys. One action runs at a time, so that keys pressed in a hurry each act on what is then shown.
+import { el, find, tell } from "./dom.js";
+
+const KEY_NAMES = { ArrowRight: "→", ArrowLeft: "←" };
+let queue = Promise.resolve();
+
+export function inTurn(work) {
+  queue = queue.then(work).catch((error) => tell(error.message, true));
+}
+
+export function currentTab() {
+  const name = location.hash.slice(1);
+  return ["review", "label", "update"].includes(name) ? name : "try";
+}
+
+/** Runs `work` a little later, unless the user has left the tab by then. */
+export function poll(tab, work, milliseconds) {
+  setTimeout(() => currentTab() === tab && inTurn(work), milliseconds);
+}
+
+/** `key` may be null for a button without one. */
+export function button(key, words, work, classes = "") {
+  const hint = key && el("kbd", {}, KEY_NAMES[key] ?? key.toUpperCase());
+  const node = el(`button${classes}`, { onclick: () => inTurn(work), work }, hint, words);
+  if (key) node.dataset.key = key;
+  return node;
+}
+
+function buttonWithKey(key) {
+  const buttons = document.querySelectorAll("section:not([hidden]) [data-key]");
+  return [...buttons].find((node) => node.dataset.key === key);
+}
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || find("#naming").open) return;
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  if (!buttonWithKey(key)) return;
+  event.preventDefault();
+  inTurn(() => buttonWithKey(key)?.work()); // looked up again, since the tab may be redrawn before its turn
+});
