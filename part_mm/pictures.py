@@ -30,15 +30,18 @@ def draw_part_map(image: np.ndarray, labels: np.ndarray, numbered: bool = False,
     """Tint and outline each part of `labels`, which has the image's size, and dim the background."""
     out, scale = np.where(labels[..., None] > 0, image, image * 0.6), max(labels.shape) / 640
     parts = [int(part) for part in np.unique(labels) if part]
-    for part in parts if filled else ():
-        out[labels == part] = 0.6 * out[labels == part] + 0.4 * np.array(part_colour(part))
+    if filled:
+        for part in parts:
+            out[labels == part] = 0.6 * out[labels == part] + 0.4 * np.array(part_colour(part))
     out = np.ascontiguousarray(out, dtype=np.uint8)
     for part in parts:
         outlines = cv2.findContours(np.uint8(labels == part), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         cv2.drawContours(
             out, outlines, -1, part_colour(part) if filled else (255, 255, 255), max(1, round(1.5 * scale)), cv2.LINE_AA
         )
-    for part in parts if numbered else ():  # at its deepest point
+    if not numbered:
+        return out
+    for part in parts:  # at its deepest point
         x, y = cv2.minMaxLoc(cv2.distanceTransform(np.pad(np.uint8(labels == part), 1), cv2.DIST_L2, 3))[3]
         cv2.circle(out, (x, y), round(10 * scale), (30, 30, 30), cv2.FILLED, cv2.LINE_AA)
         (width, height), _ = cv2.getTextSize(str(part), cv2.FONT_HERSHEY_SIMPLEX, 0.5 * scale, 1)

@@ -47,8 +47,9 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("how the data are read", "needed only where a message asks for one").add_argument
     add("--layout", metavar="NAME", help="folders, table, cub, cars, aircraft or flowers")
     add("--table", metavar="FILE", help="the label table to use")
-    for role in "path", "label", "split", "group":
-        add(f"--{role}-column", metavar="NAME", help="a heading or a number" + ", or none" * (role != "path"))
+    add("--path-column", metavar="NAME", help="a heading or a number")
+    for role in "label", "split", "group":
+        add(f"--{role}-column", metavar="NAME", help="a heading or a number, or none")
     add("--names", metavar="FILE", help="the file that names numbered classes, or none")
     add("--encoding", metavar="NAME", help="of the table, such as cp1251")
     add("--skip-unlabelled", action="store_true", help="leave out rows whose label is empty")

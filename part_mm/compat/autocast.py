@@ -97,10 +97,13 @@ def _merge_equal_groups(optimizer: torch.optim.Optimizer) -> list[list[int]]:
 
 def _make_momentum_buffers(optimizer: torch.optim.Optimizer) -> None:
     """torch 2.14's fused SGD leaves them uninitialised if the first step overflows, and reads them at the second."""
-    for group in optimizer.param_groups if isinstance(optimizer, torch.optim.SGD) else ():
-        for parameter in group["params"] if group.get("fused") and group["momentum"] else ():
-            if parameter.requires_grad:
-                optimizer.state[parameter].setdefault("momentum_buffer", torch.zeros_like(parameter))
+    if not isinstance(optimizer, torch.optim.SGD):
+        return
+    for group in optimizer.param_groups:
+        if group.get("fused") and group["momentum"]:
+            for parameter in group["params"]:
+                if parameter.requires_grad:
+                    optimizer.state[parameter].setdefault("momentum_buffer", torch.zeros_like(parameter))
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> Any:

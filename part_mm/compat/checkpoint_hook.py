@@ -41,10 +41,11 @@ def latest_checkpoint(work_dir: Path) -> Path | None:
     """The checkpoint to resume from. Any that exists is whole, since each is written under another name."""
     pointer = work_dir / "last_checkpoint"
     if pointer.is_file() and (named := Path(os.fsdecode(pointer.read_bytes()).strip())).name:
+        if (work_dir / named.name).is_file():
+            return work_dir / named.name
         # Elsewhere only with the hook's `out_dir`: a copy of a run must not resume from the original.
-        for path in work_dir / named.name, *[named] * (not named.with_name("last_checkpoint").exists()):
-            if path.is_file():
-                return path
+        if named.is_file() and not named.with_name("last_checkpoint").exists():
+            return named
     saved = [*work_dir.glob("epoch_*.pth"), *work_dir.glob("iter_*.pth")]
     return max(saved, key=os.path.getmtime, default=None)
 

@@ -48,8 +48,11 @@ def audit(catalog: Catalog) -> Audit:
         copies.append([photo.path for _, photo in group])
         splits = list(dict.fromkeys(split for split, _ in group))
         names = list(dict.fromkeys(repr(catalog.classes[photo.label]) for _, photo in group))
-        faults = [f"across splits ({', '.join(splits)})"] * (len(splits) > 1)
-        faults += [f"under different labels ({some_of(names)})"] * (len(names) > 1)
+        faults = []
+        if len(splits) > 1:
+            faults.append(f"across splits ({', '.join(splits)})")
+        if len(names) > 1:
+            faults.append(f"under different labels ({some_of(names)})")
         first, *others = copies[-1]
         problems += [Problem(path, f"duplicate of {first} {' and '.join(faults)}".strip()) for path in others]
 

@@ -28,29 +28,37 @@ def find_groups(
     """
     from scipy.cluster.hierarchy import DisjointSet
 
-    joined, evidence = DisjointSet(range(len(labels))), dict[str, None]()
+    groups = DisjointSet(range(len(labels)))
+    kinds_that_joined: list[str] = []
 
     def join(kind: str, sets: Iterable[Sequence[int] | np.ndarray]) -> None:
-        for members in sets:
-            for other in members[1:]:
-                if joined.merge(int(members[0]), int(other)):
-                    evidence[kind] = None
+        for first, *others in sets:
+            for other in others:
+                if groups.merge(int(first), int(other)) and kind not in kinds_that_joined:
+                    kinds_that_joined.append(kind)
 
-    by_name = defaultdict(list)
-    for i, name in enumerate(declared):
-        by_name[name].append(i)
-    undeclared = np.array(by_name.pop(None, []), int)
-    join("the group column", by_name.values())
+    declared_groups = defaultdict(list)
+    undeclared_by_class = defaultdict(list)
+    for row, name in enumerate(declared):
+        if name is None:
+            undeclared_by_class[labels[row]].append(row)
+        else:
+            declared_groups[name].append(row)
+
+    join("the group column", declared_groups.values())
     join("copies", copies)
-    ordered = undeclared[labels[undeclared].argsort(kind="stable")]
-    for rows in np.split(ordered, np.flatnonzero(np.diff(labels[ordered])) + 1) if len(ordered) else ():
+    for label in sorted(undeclared_by_class):
+        rows = np.array(undeclared_by_class[label])
         join("capture times", _by_time(rows, times))
         join("likeness", (rows[members] for members in _by_likeness([scene[rows] for scene in scenes])))
-    return np.unique([joined[i] for i in range(len(labels))], return_inverse=True)[1], list(evidence)
+    roots = [groups[row] for row in range(len(labels))]
+    return np.unique(roots, return_inverse=True)[1], kinds_that_joined
 
 
 def _by_time(rows: np.ndarray, times: np.ndarray) -> list[np.ndarray]:
     timed = rows[~np.isnan(times[rows])]
+    if not len(timed):
+        return []
     timed = timed[times[timed].argsort()]
     bursts = np.split(timed, np.flatnonzero(np.diff(times[timed]) > BURST_SECONDS) + 1)
     return bursts if len(bursts[0]) < len(rows) else []  # One unbroken run is a conveyor belt, or a stopped clock.

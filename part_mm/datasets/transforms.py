@@ -178,7 +178,12 @@ class WarpAugment(BaseTransform):
         image = cv2.warpAffine(image, warp, (self.size, self.size), flags=self.interpolation)
         # Step by step, the crop and the rotation would each have thrown away what lay outside the frame.
         corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * self.size / 2
-        for matrix in [distort @ rotate] * (drawn.angle != 0) + [distort] * (drawn.scale != 1 or drawn.shear != 0):
+        frames = []
+        if drawn.angle != 0:
+            frames.append(distort @ rotate)
+        if drawn.scale != 1 or drawn.shear != 0:
+            frames.append(distort)
+        for matrix in frames:
             inside = corners @ matrix[:2, :2].T + matrix[:2, 2]
             outside = 3 * inside - 2 * middle
             for i in range(4):

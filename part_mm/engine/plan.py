@@ -298,9 +298,10 @@ def _describe(cfg: Config, request: _Request, catalog: Catalog, split: Split) ->
     loop, wrapper, group = cfg.train_cfg, cfg.optim_wrapper, settings.images_per_class(cfg)
     length = f"{loop.max_epochs} epochs" if "max_epochs" in loop else f"{loop.get('max_iters')} steps"
     batch = f"batches of {cfg.train_dataloader.batch_size * request.processes}"
-    batch += f" over {request.processes} processes" * (request.processes > 1) + (
-        f", {group} of a class" if group else ""
-    )
+    if request.processes > 1:
+        batch += f" over {request.processes} processes"
+    if group:
+        batch += f", {group} of a class"
     automatic = {"AutocastOptimWrapper": fastest_dtype(request.device), "AmpOptimWrapper": torch.float16}
     precision = str(wrapper.get("dtype") or automatic.get(wrapper.get("type"), torch.float32)).removeprefix("torch.")
     return [*lines, f"Run: {length} in {batch}, on {describe(request.device)} in {precision}"]

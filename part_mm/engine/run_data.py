@@ -38,7 +38,8 @@ def read_data(cfg: Config, loader: str = "train_dataloader") -> Catalog:
             classes = classes or built[0].metainfo.get("classes")
             splits[split] = [Photo(relative(Path(p), root), k) for each in built for p, k in labelled_paths(each)]
     count = 1 + max((photo.label for photos in splits.values() for photo in photos), default=-1)
-    count = max(count, cfg.model.head.get("num_classes", 0) * (count == 0))
+    if count == 0:  # The data set holds its pixels itself.
+        count = cfg.model.head.get("num_classes", 0)
     return Catalog(STOCK, root, list(classes or map(str, range(count))), splits)
 
 
@@ -61,8 +62,12 @@ def asked_share(cfg: Config, catalog: Catalog, flag: float | None, tune: bool) -
     """How much of train to hold out."""
     if flag is not None:
         return flag
-    own = _side(cfg.train_dataloader).get("holdout") or _share_of_format_1(cfg, catalog)
-    return own or (PAPER_HOLDOUT if tune else 0 if "test" in catalog.splits or catalog.layout == STOCK else OWN_HOLDOUT)
+    if in_config := _side(cfg.train_dataloader).get("holdout") or _share_of_format_1(cfg, catalog):
+        return in_config
+    if tune:
+        return PAPER_HOLDOUT
+    has_test_split = "test" in catalog.splits or catalog.layout == STOCK
+    return 0 if has_test_split else OWN_HOLDOUT
 
 
 def own_split_file(cfg: Config) -> Path | None:
@@ -91,13 +96,13 @@ def make_split(
     if official and not skip_unreadable:
         catalog.require_files()
     else:
-        found = audit(catalog)
-        refuse_unreadable(found.unreadable if not skip_unreadable else [], catalog.root, "train")
-        split.skipped, copies, notes = (
-            [problem.path for problem in found.unreadable],
-            found.copies,
-            notes_on(found.problems[: len(found.problems) - len(catalog.problems)]),
-        )
+        audited = audit(catalog)
+        if not skip_unreadable:
+            refuse_unreadable(audited.unreadable, catalog.root, "train")
+        split.skipped = [problem.path for problem in audited.unreadable]
+        copies = audited.copies
+        beyond_the_readers = audited.problems[: len(audited.problems) - len(catalog.problems)]
+        notes = notes_on(beyond_the_readers)
         catalog = split.apply(catalog)
         if "train" not in catalog.splits:
             raise PartError(f"None of the training images in {catalog.root} can be read.")
@@ -113,8 +118,10 @@ def make_split(
         split.holdout = choose_holdout(catalog.splits["train"], share, copies=copies, learned=learned)
     if earlier or not official:  # An official split is scored whole.
         after = split.apply(catalog)
-        own = set() if official else set(digests(catalog.root / photo.path for photo in after.splits["train"]))
-        split.unscored = sorted(seen_among(after, {*own, *((earlier and earlier.seen) or ())}))
+        seen = set(earlier.seen or ()) if earlier else set()
+        if not official:
+            seen.update(digests(catalog.root / photo.path for photo in after.splits["train"]))
+        split.unscored = sorted(seen_among(after, seen))
     return split, notes
 
 
@@ -161,7 +168,8 @@ def _split_stock(cfg: Config, file: str, share: float, holds_out: bool, tune: bo
     if holds_out and cfg.get("val_dataloader"):
         wrap(cfg.val_dataloader, "val", unseen)
         metrics = settings.listed(cfg.val_evaluator)
-        cfg.val_evaluator = metrics + [dict(type="Calibration")] * all(m.type != "Calibration" for m in metrics)
+        if all(metric.type != "Calibration" for metric in metrics):
+            cfg.val_evaluator = [*metrics, dict(type="Calibration")]
     if tune or _side(cfg.test_dataloader).get("split") == "val":
         wrap(cfg.test_dataloader, "val", unseen)
     else:

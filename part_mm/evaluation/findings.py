@@ -60,17 +60,25 @@ def recall(images: list[Scored], classes: list[str]) -> list[dict[str, Any]]:
 
 def confusion(images: list[Scored], classes: list[str]) -> dict[str, Any]:
     """Rows are labels and columns answers. Of many classes, those with most mistakes. Each cell names some images."""
-    cells, mistakes = defaultdict(list), Counter[int]()
+    paths_in_cell = defaultdict(list)  # the surest first
+    mistakes: Counter[int] = Counter()
     for image in sorted(images, key=lambda image: -image.score):
-        cells[image.label, image.predicted].append(image.path)
-        mistakes.update((image.label, image.predicted) if image.label != image.predicted else ())
-    shown = sorted(sorted(range(len(classes)), key=lambda k: -mistakes[k])[:MATRIX_CLASSES])
-    each = int(np.clip(MATRIX_PICTURES // max(1, sum((a, b) in cells for a in shown for b in shown)), 1, 24))
-    rows = [
-        [{"count": len(cells[a, b]), "examples": cells[a, b][: min(each, 4) if a == b else each]} for b in shown]
-        for a in shown
-    ]
-    return {"classes": [classes[k] for k in shown], "cells": rows}
+        paths_in_cell[image.label, image.predicted].append(image.path)
+        if image.label != image.predicted:
+            mistakes.update([image.label, image.predicted])
+    most_mistaken = sorted(range(len(classes)), key=lambda label: -mistakes[label])[:MATRIX_CLASSES]
+    shown = sorted(most_mistaken)
+
+    filled_cells = sum((label, answer) in paths_in_cell for label in shown for answer in shown)
+    most_examples = int(np.clip(MATRIX_PICTURES // max(1, filled_cells), 1, 24))
+
+    def cell(label: int, answer: int) -> dict[str, Any]:
+        paths = paths_in_cell[label, answer]
+        examples = min(most_examples, 4) if label == answer else most_examples
+        return {"count": len(paths), "examples": paths[:examples]}
+
+    cells = [[cell(label, answer) for answer in shown] for label in shown]
+    return {"classes": [classes[label] for label in shown], "cells": cells}
 
 
 def separation(mean_logits: np.ndarray, a: int, b: int) -> float:

@@ -70,26 +70,34 @@ class FeatureCache:
         return {key: np.load(io.BytesIO(value), allow_pickle=False) for key, value in rows}
 
     def put(self, digest: str, features: Mapping[str, np.ndarray]) -> None:
-        for key, value in features.items() if digest else ():
-            np.save(buffer := io.BytesIO(), value, allow_pickle=False)
+        if not digest:  # The file could not be opened to take one.
+            return
+        for key, value in features.items():
+            buffer = io.BytesIO()
+            np.save(buffer, value, allow_pickle=False)
             self.unwritten.append((digest, key, buffer.getvalue()))
             self.used.add(digest)
         if time.monotonic() - self.written_at > _WRITE_EVERY:
             self._write()
 
     def _write(self) -> None:
-        execute = self.database.execute
         with self.database:
             self.database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?)", self.unwritten)
             self.database.executemany(
                 "INSERT OR REPLACE INTO uses VALUES (?, ?)", ((d, time.time()) for d in self.used)
             )
-            while self._size() > self.limit and (
-                old := execute("SELECT digest FROM uses ORDER BY time LIMIT 1").fetchall()
-            ):
-                for table in "features", "uses":
-                    execute(f"DELETE FROM {table} WHERE digest = ?", old[0])
-        self.unwritten, self.used, self.written_at = [], set(), time.monotonic()
+            self._evict()
+        self.unwritten = []
+        self.used = set()
+        self.written_at = time.monotonic()
+
+    def _evict(self) -> None:
+        while self._size() > self.limit:
+            oldest = self.database.execute("SELECT digest FROM uses ORDER BY time LIMIT 1").fetchone()
+            if oldest is None:
+                return
+            self.database.execute("DELETE FROM features WHERE digest = ?", oldest)
+            self.database.execute("DELETE FROM uses WHERE digest = ?", oldest)
 
     def _size(self) -> int:
         names = "page_count", "freelist_count", "page_size"

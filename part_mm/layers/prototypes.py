@@ -72,33 +72,52 @@ def _cluster(tokens: Tensor, attention: Tensor, objectness: Tensor, num_parts: i
     from sklearn.cluster import kmeans_plusplus
 
     on_object = object_scores(tokens, objectness) > 0
-    found = [_centred(*each) for each in zip(tokens.split(32), attention.split(32), on_object.split(32), strict=True)]
-    cells, weights = (
-        torch.cat([each[i][mask] for each, mask in zip(found, on_object.split(32), strict=True)]) for i in (0, 1)
-    )
+    cells, weights = _object_cells(tokens, attention, on_object)
     if (weights > 0).sum() < 4 * num_parts:
         return None
-    some = torch.randperm(len(cells), generator=torch.Generator().manual_seed(0))[:_TRIED_ON]
-    few, their_weights = cells[some], weights[some]
-    starts = (
-        kmeans_plusplus(few.numpy(), num_parts, sample_weight=their_weights.numpy(), random_state=seed)[0]
-        for seed in range(tries)
-    )
-    results = [spherical_k_means(few, their_weights, torch.from_numpy(start), 20) for start in starts]
-    centres = spherical_k_means(cells, weights, max(results, key=lambda each: each[1])[0], 5)[0]
+
+    # Several starts are tried on a sample, and the best is refined on every cell.
+    sample = torch.randperm(len(cells), generator=torch.Generator().manual_seed(0))[:_TRIED_ON]
+    sample_cells, sample_weights = cells[sample], weights[sample]
+    results = []
+    for seed in range(tries):
+        start, _ = kmeans_plusplus(
+            sample_cells.numpy(), num_parts, sample_weight=sample_weights.numpy(), random_state=seed
+        )
+        results.append(spherical_k_means(sample_cells, sample_weights, torch.from_numpy(start), 20))
+    best_start, _ = max(results, key=lambda result: result[1])
+    centres, _ = spherical_k_means(cells, weights, best_start, 5)
+
     members = F.one_hot((cells @ centres.T).argmax(1), num_parts).float()
-    heights = on_object.nonzero()[:, 1].float() @ members / members.sum(0).clamp(min=1)
-    return Prototypes(objectness, centres[heights.argsort(stable=True)])
+    mean_position = on_object.nonzero()[:, 1].float() @ members / members.sum(0).clamp(min=1)
+    return Prototypes(objectness, centres[mean_position.argsort(stable=True)])
+
+
+def _object_cells(tokens: Tensor, attention: Tensor, on_object: Tensor) -> tuple[Tensor, Tensor]:
+    """The centred tokens (n,C) of all images' objects, and their weights (n,)."""
+    cells, weights = [], []
+    for images in torch.arange(len(tokens)).split(32):
+        centred, image_weights = _centred(tokens[images], attention[images], on_object[images])
+        cells.append(centred[on_object[images]])
+        weights.append(image_weights[on_object[images]])
+    return torch.cat(cells), torch.cat(weights)
 
 
 def _strewn(tokens: Tensor, attention: Tensor, objectness: Tensor, some: slice) -> Tensor | None:
     """(B,N): twigs and leaves draw attention too, but lie in many pieces. None if no kind of cell does, or most do."""
-    if (found := _cluster(tokens[some], attention[some], objectness, _KINDS, 1)) is None:
+    kinds = _cluster(tokens[some], attention[some], objectness, _KINDS, 1)
+    if kinds is None:
         return None
-    labels = grid_labels(tokens, attention, found)
-    kinds = (labels[some] == k for k in range(1, _KINDS + 1))
-    strewn = [k for k, m in enumerate(kinds, 1) if m.any() and steadiness(m[m.any((1, 2))]) < _STREWN]
-    return torch.from_numpy(np.isin(labels, strewn)).flatten(1) if 0 < len(strewn) <= _KINDS // 2 else None
+    labels = grid_labels(tokens, attention, kinds)
+    strewn = []
+    for kind in range(1, _KINDS + 1):
+        masks = labels[some] == kind
+        where_present = masks[masks.any((1, 2))]
+        if len(where_present) and steadiness(where_present) < _STREWN:
+            strewn.append(kind)
+    if not 0 < len(strewn) <= _KINDS // 2:
+        return None
+    return torch.from_numpy(np.isin(labels, strewn)).flatten(1)
 
 
 def spherical_k_means(cells: Tensor, weights: Tensor, centres: Tensor, steps: int) -> tuple[Tensor, float]:

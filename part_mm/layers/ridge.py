@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 CHUNK = 1024
@@ -17,6 +18,17 @@ class Sums(NamedTuple):
 
     products: Tensor  # (D+1,D+1)
     by_class: Tensor  # (D+1,K)
+
+
+class _Eigenbasis(NamedTuple):
+    """The problem on the axes of the features' covariance, where each penalty is a division."""
+
+    total_weight: Tensor
+    mean: Tensor  # (D,) of the features
+    prior: Tensor  # (K,) the mean of the one-hot labels
+    axes: Tensor  # (D,D), with the blend's scale
+    targets: Tensor  # (D,K): the covariance of each axis with the labels
+    inverses: Tensor  # (P,D): 1 / (eigenvalue + penalty)
 
 
 def balancing_weights(labels: Tensor) -> Tensor:
@@ -52,39 +64,60 @@ class Ridge:
 
         Of a group larger than D, only the first `most` rows are scored.
         """
-        total, used = self.sums.products[-1, -1], scale > 0
-        mean, prior = self.sums.products[-1, :-1] / total, self.sums.by_class[-1] / total
-        covariance = scale[:, None] * (self.sums.products[:-1, :-1] - total * mean[:, None] * mean) * scale
-        values, vectors = torch.linalg.eigh(covariance[used][:, used])
-        basis = torch.zeros(len(scale), len(values), dtype=torch.float64).index_put_((used,), vectors) * scale[:, None]
-        targets = basis.T @ (self.sums.by_class[:-1] - total * mean[:, None] * prior)
-        shrunk = 1 / (values.clamp(min=0) + torch.tensor(penalties, dtype=torch.float64)[:, None])  # (P,D)
-
-        for batch in _batches([group for group in groups if len(group) <= max(len(values), 64)]):
-            rows = torch.cat(batch)
-            x, root = (self.features[rows].double() - mean) @ basis, self.weights[rows].sqrt()[:, None]
-            y = torch.nn.functional.one_hot(self.labels[rows], self.num_classes).double()
-            errors = root * (y - (x * shrunk[:, None]) @ targets - prior)  # (P,n,K)
-            # Leaving a group out multiplies its errors by (I - H)^-1, where H is its block of the hat matrix.
-            hat_rows = (
-                torch.cat([x * shrunk[:, None].sqrt(), total.rsqrt().expand(len(penalties), len(x), 1)], 2) * root
-            )
-            sizes = [len(group) for group in batch]
-            for block, error in zip(hat_rows.split(sizes, 1), errors.split(sizes, 1), strict=True):
-                free = torch.eye(block.shape[1]) - block @ block.mT
-                error.copy_(error / free if len(free[0]) == 1 else torch.linalg.solve(free, error))
-            yield rows, y - errors / root
-        for group in (group for group in groups if len(group) > max(len(values), 64)):  # Solving again is cheaper.
-            rest = Sums(*map(torch.sub, self.sums, self._sums(group)))
+        largest_in_closed_form = max(int((scale > 0).sum()), 64)  # Past this, solving again is cheaper.
+        small = [group for group in groups if len(group) <= largest_in_closed_form]
+        large = [group for group in groups if len(group) > largest_in_closed_form]
+        basis = self._eigenbasis(scale, penalties)
+        for batch in _batches(small):
+            yield torch.cat(batch), self._held_out_in_closed_form(batch, basis)
+        for group in large:
+            of_group = self._sums(group)
+            rest = Sums(self.sums.products - of_group.products, self.sums.by_class - of_group.by_class)
             solutions = [self.solve(scale, penalty, rest) for penalty in penalties]
             for rows in group[:most].split(CHUNK):
                 yield rows, torch.stack([self.features[rows].double() @ weight.T + bias for weight, bias in solutions])
+
+    def _eigenbasis(self, scale: Tensor, penalties: Sequence[float]) -> _Eigenbasis:
+        products, by_class = self.sums
+        total_weight = products[-1, -1]
+        mean = products[-1, :-1] / total_weight
+        prior = by_class[-1] / total_weight
+        covariance = scale[:, None] * (products[:-1, :-1] - total_weight * mean[:, None] * mean) * scale
+
+        used = scale > 0
+        values, vectors = torch.linalg.eigh(covariance[used][:, used])
+        axes = torch.zeros(len(scale), len(values), dtype=torch.float64)
+        axes[used] = vectors * scale[used, None]
+        targets = axes.T @ (by_class[:-1] - total_weight * mean[:, None] * prior)
+        inverses = 1 / (values.clamp(min=0) + torch.tensor(penalties, dtype=torch.float64)[:, None])
+        return _Eigenbasis(total_weight, mean, prior, axes, targets, inverses)
+
+    def _held_out_in_closed_form(self, groups: list[Tensor], basis: _Eigenbasis) -> Tensor:
+        """Leaving a group out multiplies its errors by (I - H)^-1, where H is its block of the hat matrix."""
+        rows = torch.cat(groups)
+        x = (self.features[rows].double() - basis.mean) @ basis.axes  # (n,D)
+        y = F.one_hot(self.labels[rows], self.num_classes).double()
+        root_weights = self.weights[rows].sqrt()[:, None]
+        inverses = basis.inverses[:, None]  # (P,1,D)
+        fitted = (x * inverses) @ basis.targets + basis.prior
+        errors = root_weights * (y - fitted)  # (P,n,K)
+
+        # H = factors @ factors.T. The last column is the bias's.
+        for_bias = basis.total_weight.rsqrt().expand(len(inverses), len(rows), 1)
+        factors = torch.cat([x * inverses.sqrt(), for_bias], 2) * root_weights
+        sizes = [len(group) for group in groups]
+        held_out_errors = []
+        for of_group, error in zip(factors.split(sizes, 1), errors.split(sizes, 1), strict=True):
+            size = of_group.shape[1]
+            one_less_hat = torch.eye(size) - of_group @ of_group.mT
+            held_out_errors.append(error / one_less_hat if size == 1 else torch.linalg.solve(one_less_hat, error))
+        return y - torch.cat(held_out_errors, 1) / root_weights
 
     def _sums(self, rows: Tensor) -> Sums:
         width = self.features.shape[1] + 1
         products, by_class = (torch.zeros(n, width, dtype=torch.float64) for n in (width, self.num_classes))
         for chunk in rows.split(CHUNK):
-            x = torch.nn.functional.pad(self.features[chunk].double(), (0, 1), value=1.0)
+            x = F.pad(self.features[chunk].double(), (0, 1), value=1.0)
             weighted = self.weights[chunk, None] * x
             products += weighted.T @ x
             by_class.index_add_(0, self.labels[chunk], weighted)
@@ -95,7 +128,8 @@ def _batches(groups: Sequence[Tensor]) -> Iterator[list[Tensor]]:
     batch, size = [], 0
     for group in groups:
         batch.append(group)
-        if (size := size + len(group)) >= CHUNK // 4:
+        size += len(group)
+        if size >= CHUNK // 4:
             yield batch
             batch, size = [], 0
     if batch:

@@ -68,7 +68,9 @@ def siglip_for_timm(state: State) -> State:
     """Either tower, less its prefix."""
     renamed = _renamed(state, _SIGLIP_FOR_TIMM, (".q_proj.", ".k_proj.", ".v_proj."))
     renamed["pos_embed"] = renamed["pos_embed"][None]
-    for kind in ("weight", "bias") if "attn_pool.latent" in renamed else ():
+    if "attn_pool.latent" not in renamed:  # The text tower has no attention pool.
+        return renamed
+    for kind in "weight", "bias":
         joined = renamed[f"attn_pool.kv.{kind}"]
         renamed[f"attn_pool.q.{kind}"], renamed[f"attn_pool.kv.{kind}"] = joined.tensor_split([len(joined) // 3])
     return renamed

@@ -1,6 +1,7 @@
 """Fetches the published weights of `fit`'s backbones, each at a pinned revision."""
 
 import hashlib
+import math
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -63,38 +64,47 @@ def _tensors(frozen: Frozen, prefix: str) -> State:
 
 def load_network(name: str) -> tuple[FrozenNetwork, dict[str, Any]]:
     """The network, and the arguments that build it again."""
+    frozen = frozen_family(name)
+    if frozen is None:
+        state, arguments = _from_timm(name)
+    else:
+        state = frozen.rename(_tensors(frozen, frozen.prefix))
+        mean, std = map(list, frozen.normalisation)
+        channels = FAMILIES[name].channels
+        arguments = dict(name=name, size=frozen.size, mean=mean, std=std, channels=channels, weights=frozen.revision)
+    with SkipRandomWeights():
+        network = FrozenNetwork(**arguments)
+    if network.finds_parts:
+        network.fine_positions.data = _positions_like(network.fine_positions, state["pos_embed"])
+        state["pos_embed"] = _positions_like(network.network.pos_embed, state["pos_embed"])
+    network.network.load_state_dict(state)
+    return network.eval().requires_grad_(False), arguments
+
+
+def _from_timm(name: str) -> tuple[State, dict[str, Any]]:
     import timm
+
+    try:
+        published: Any = timm.create_model(name, pretrained=True, num_classes=0).eval()
+    except Exception as error:
+        raise PartError(
+            f"Cannot get {name} from timm ({type(error).__name__}: {error}). Try another --backbone."
+        ) from error
+    state = published.state_dict()
+    data = timm.data.resolve_model_data_config(published)
+    size = data["input_size"][1]
+    mean, std = ([255 * value for value in data[key]] for key in ("mean", "std"))
+    with torch.no_grad():
+        channels = published(torch.zeros(1, 3, size, size)).shape[1]
+    return state, dict(name=name, size=size, mean=mean, std=std, channels=channels, weights=weights_digest(state))
+
+
+def _positions_like(table: Tensor, published: Tensor) -> Tensor:
+    """The published table of positions, resampled to the square grid of `table` (1,1+cells,C)."""
     from timm.layers import resample_abs_pos_embed
 
-    if (frozen := frozen_family(name)) is None:
-        try:
-            published: Any = timm.create_model(name, pretrained=True, num_classes=0).eval()
-        except Exception as error:
-            raise PartError(
-                f"Cannot get {name} from timm ({type(error).__name__}: {error}). Try another --backbone."
-            ) from error
-        data, state = timm.data.resolve_model_data_config(published), published.state_dict()
-        size, colours = data["input_size"][1], [[255 * value for value in data[key]] for key in ("mean", "std")]
-        with torch.no_grad():
-            channels, version = published(torch.zeros(1, 3, size, size)).shape[1], weights_digest(state)
-    else:
-        state, size, colours = (
-            frozen.rename(_tensors(frozen, frozen.prefix)),
-            frozen.size,
-            list(map(list, frozen.normalisation)),
-        )
-        channels, version = FAMILIES[name].channels, frozen.revision
-    arguments = dict(name=name, size=size, mean=colours[0], std=colours[1], channels=channels, weights=version)
-    with SkipRandomWeights():
-        member = FrozenNetwork(**arguments)
-    if member.finds_parts:
-        tables = member.fine_positions, member.network.pos_embed
-        fine, state["pos_embed"] = (
-            resample_abs_pos_embed(state["pos_embed"], [int(t.shape[1] ** 0.5)] * 2) for t in tables
-        )
-        member.fine_positions.data = fine
-    member.network.load_state_dict(state)
-    return member.eval().requires_grad_(False), arguments
+    side = math.isqrt(table.shape[1])
+    return resample_abs_pos_embed(published, [side, side])
 
 
 def weights_digest(state: State) -> str:
@@ -114,25 +124,42 @@ def as_words(name: str) -> str:
 @torch.no_grad()
 def embed_texts(frozen: Frozen, texts: Sequence[str]) -> Tensor:
     """SigLIP 2's text tower, (K,C) of length 1. Only the rows that it needs of its 800 MB vocabulary are read."""
-    from sentencepiece import SentencePieceProcessor
+    state = siglip_for_timm(_tensors(frozen, "text_model."))
+    _, length, width = state["pos_embed"].shape
+    blocks = _text_blocks(within(state, "blocks."), width)
+    sentences = _tokenised(frozen, texts, length)
+    with safe_open(_fetch(frozen, WEIGHTS_FILE), "pt") as file:
+        vocabulary = file.get_slice(_WORDS)
+        vectors = {token: vocabulary[token] for token in {token for tokens in sentences for token in tokens}}
+
+    last_tokens = []
+    for start in range(0, len(sentences), 16):
+        batch = torch.stack(
+            [torch.stack([vectors[token] for token in tokens]) for tokens in sentences[start : start + 16]]
+        )
+        last_tokens.append(blocks(batch + state["pos_embed"])[:, -1])
+    pooled = F.layer_norm(torch.cat(last_tokens), (width,), state["norm.weight"], state["norm.bias"], 1e-6)
+    return F.normalize(F.linear(pooled, state["head.weight"], state["head.bias"]), dim=1)
+
+
+def _text_blocks(state: State, width: int) -> nn.Module:
     from timm.models.vision_transformer import Block
 
-    state = siglip_for_timm(_tensors(frozen, "text_model."))
-    length, width = state["pos_embed"].shape[1:]
-    layers = dict(act_layer=partial(nn.GELU, approximate="tanh"), norm_layer=partial(nn.LayerNorm, eps=1e-6))
-    depth = len({key.split(".")[0] for key in within(state, "blocks.")})
+    depth = len({key.split(".")[0] for key in state})
+    layers: Any = dict(act_layer=partial(nn.GELU, approximate="tanh"), norm_layer=partial(nn.LayerNorm, eps=1e-6))
     with SkipRandomWeights():
-        blocks = nn.Sequential(*(Block(width, width // 64, qkv_bias=True, **layers) for _ in range(depth))).eval()  # type: ignore[arg-type]
-    blocks.load_state_dict(within(state, "blocks."))
+        blocks = nn.Sequential(*(Block(width, width // 64, qkv_bias=True, **layers) for _ in range(depth)))
+    blocks.load_state_dict(state)
+    return blocks.eval()
+
+
+def _tokenised(frozen: Frozen, texts: Sequence[str], length: int) -> list[list[int]]:
+    """Each text's tokens, with its end marked, and padded to `length`."""
+    from sentencepiece import SentencePieceProcessor
+
     tokenizer = SentencePieceProcessor(_fetch(frozen, _VOCABULARY))
-    ended = ([*tokenizer.encode(text.encode(errors="replace"))[: length - 1], tokenizer.eos_id()] for text in texts)
-    rows = [ids + [tokenizer.pad_id()] * (length - len(ids)) for ids in ended]
-    with safe_open(_fetch(frozen, WEIGHTS_FILE), "pt") as file:
-        words = {i: file.get_slice(_WORDS)[i] for i in {i for row in rows for i in row}}
-    batches = (
-        torch.stack([torch.stack([words[i] for i in row]) for row in rows[at : at + 16]])
-        for at in range(0, len(rows), 16)
-    )
-    last = torch.cat([blocks(batch + state["pos_embed"])[:, -1] for batch in batches])
-    last = F.layer_norm(last, (width,), state["norm.weight"], state["norm.bias"], 1e-6)
-    return F.normalize(F.linear(last, state["head.weight"], state["head.bias"]), dim=1)
+    sentences = []
+    for text in texts:
+        tokens = [*tokenizer.encode(text.encode(errors="replace"))[: length - 1], tokenizer.eos_id()]
+        sentences.append(tokens + [tokenizer.pad_id()] * (length - len(tokens)))
+    return sentences

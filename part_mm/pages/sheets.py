@@ -1,5 +1,6 @@
 """The sheet of `part-mm explain`, and the picture of a model's parts."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from .charts import new_figure, show
 from .fonts import lettered
 
 FOR, AGAINST = "#0072b2", "#d55e00"
+_NAMES_IN_A_ROW = 8
 
 
 def hex_colour(part: int) -> str:
@@ -33,51 +35,48 @@ def headline(e: Evidence) -> str:
 
 
 def evidence_sheet(e: Evidence, note: str = "") -> Figure:
-    figure = new_figure(12, 5.6 + 1.95 * len(e.rows) + 0.4 * bool(e.rows))
-    top, *below = figure.subfigures(
-        1 + bool(e.rows), 1, height_ratios=[5.6, *[1.95 * len(e.rows) + 0.4] * bool(e.rows)], squeeze=False
-    )[:, 0]
+    heights = [5.6]  # in inches: the photograph with its bars, and then any rows of examples
+    if e.rows:
+        heights.append(1.95 * len(e.rows) + 0.4)
+    figure = new_figure(12, sum(heights))
+    sections = figure.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
+
     title = f"Why {e.label} ({e.score:.0%}) rather than {e.versus} ({e.versus_score:.0%})"
-    lines = [*textwrap.wrap(title, 100), *textwrap.wrap(headline(e), 100)]
-    words = lettered("\n".join(lines))
-    top.suptitle(words.pop("s"), fontsize=13, **words)
-    photo, bars = top.subplots(1, 2, width_ratios=[1.15, 1])
+    words = lettered("\n".join([*textwrap.wrap(title, 100), *textwrap.wrap(headline(e), 100)]))
+    sections[0].suptitle(words.pop("s"), fontsize=13, **words)
+    photo, bars = sections[0].subplots(1, 2, width_ratios=[1.15, 1])
     show(photo, draw_part_map(e.photo, e.labels, numbered=True, filled=e.has_parts), textwrap.fill(note, 75), size=9)
     _bars(bars, e)
-    for sub in below:
-        for r, (axes, row) in enumerate(
-            zip(sub.subplots(len(e.rows), 1 + 2 * EXAMPLES, squeeze=False), e.rows, strict=True)
-        ):
-            own = (
-                "This photograph" if row.region is None else f"{e.regions[row.region - 1]}  {e.shares[row.region]:+.1f}"
-            )
-            show(axes[0], row.own, own, size=10)
-            for side, (name, colour, examples) in enumerate(
-                zip((e.label, e.versus), (FOR, AGAINST), row.examples, strict=True)
-            ):
-                for k, cell in enumerate(axes[1 + side * EXAMPLES :][:EXAMPLES]):
-                    cell.axis("off")
-                    if k < len(examples):
-                        show(cell, examples[k].picture)
-                        height, width = examples[k].picture.shape[:2]
-                        cell.plot(
-                            np.array([0, 1, 1, 0, 0]) * width - 0.5,
-                            np.array([0, 0, 1, 1, 0]) * height - 0.5,
-                            colour,
-                            lw=3,
-                        )
-                if r == 0:
-                    cell = axes[1 + side * EXAMPLES + EXAMPLES // 2]
-                    cell.text(
-                        0.5,
-                        1.06,
-                        **lettered(f"Nearest in {name}"[:60]),
-                        color=colour,
-                        ha="center",
-                        transform=cell.transAxes,
-                        in_layout=False,
-                    )
+    if e.rows:
+        _examples(sections[1], e)
     return figure
+
+
+def _examples(section: Any, e: Evidence) -> None:
+    """In each row: this photograph's part, then the nearest of one class, then those of the other."""
+    grid = section.subplots(len(e.rows), 1 + 2 * EXAMPLES, squeeze=False)
+    for axes, row in zip(grid[:, 0], e.rows, strict=True):
+        title = "This photograph" if row.region is None else f"{e.regions[row.region - 1]}  {e.shares[row.region]:+.1f}"
+        show(axes, row.own, title, size=10)
+    for side, (name, colour) in enumerate([(e.label, FOR), (e.versus, AGAINST)]):
+        first_column = 1 + side * EXAMPLES
+        block = grid[:, first_column : first_column + EXAMPLES]
+        for cells, row in zip(block, e.rows, strict=True):
+            for cell in cells:
+                cell.axis("off")
+            for cell, example in zip(cells, row.examples[side], strict=False):
+                _show_framed(cell, example.picture, colour)
+        middle = block[0, EXAMPLES // 2]
+        heading = lettered(f"Nearest in {name}"[:60])
+        middle.text(0.5, 1.06, **heading, color=colour, ha="center", transform=middle.transAxes, in_layout=False)
+
+
+def _show_framed(axes: Any, picture: np.ndarray, colour: str) -> None:
+    show(axes, picture)
+    height, width = picture.shape[:2]
+    xs = np.array([0, 1, 1, 0, 0]) * width - 0.5
+    ys = np.array([0, 0, 1, 1, 0]) * height - 0.5
+    axes.plot(xs, ys, colour, lw=3)
 
 
 def _bars(axes: Any, e: Evidence) -> None:
@@ -119,15 +118,20 @@ def parts_sheet(
     photos: Sequence[np.ndarray], maps: Sequence[np.ndarray], names: Sequence[str], columns: int = 4
 ) -> Figure:
     """Each photograph with its parts, over a key to their names."""
-    height, columns = 10 / columns + 0.3 * (columns > 4), min(columns, len(photos))
-    rows = -(-len(photos) // columns)
-    figure = new_figure(12, height * rows + 0.3 * -(-len(names) // 8) + 0.2)
-    grid = figure.add_gridspec(rows + 1, columns, height_ratios=[height] * rows + [0.3 * -(-len(names) // 8)])
+    row_height = 10 / columns + (0.3 if columns > 4 else 0)
+    columns = min(columns, len(photos))
+    rows = math.ceil(len(photos) / columns)
+    key_rows = math.ceil(len(names) / _NAMES_IN_A_ROW)
+    heights = [row_height] * rows + [0.3 * key_rows]
+    figure = new_figure(12, sum(heights) + 0.2)
+    grid = figure.add_gridspec(rows + 1, columns, height_ratios=heights)
     for i, (photo, labels) in enumerate(zip(photos, maps, strict=True)):
-        show(figure.add_subplot(grid[i // columns, i % columns]), draw_part_map(photo, labels))
-    key = figure.add_subplot(grid[-1, :], xlim=(0, 8), ylim=(-(-len(names) // 8) - 0.5, -0.5))
+        show(figure.add_subplot(grid[divmod(i, columns)]), draw_part_map(photo, labels))
+
+    key = figure.add_subplot(grid[-1, :], xlim=(0, _NAMES_IN_A_ROW), ylim=(key_rows - 0.5, -0.5))
     key.axis("off")
-    for k, name in enumerate(names):
-        key.plot(k % 8 + 0.08, k // 8, "s", color=hex_colour(k + 1), markersize=13)
-        key.text(k % 8 + 0.2, k // 8, **lettered(name[:16]), va="center")
+    for index, name in enumerate(names):
+        row, column = divmod(index, _NAMES_IN_A_ROW)
+        key.plot(column + 0.08, row, "s", color=hex_colour(index + 1), markersize=13)
+        key.text(column + 0.2, row, **lettered(name[:16]), va="center")
     return figure

@@ -11,7 +11,7 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import init_default_scope
 from mmpretrain.registry import MODELS
 
-from part_mm.apis.convert import _their_name
+from part_mm.engine.converting import _their_name
 from part_mm.engine.settings import load_config
 from tests import reference
 from tests.helpers import SHARED, needs_shared, samples

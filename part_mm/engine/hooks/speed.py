@@ -29,8 +29,9 @@ class SpeedHook(Hook):
         self.device = next(model.parameters()).device
         if self.device.type == "cpu":
             reuse_freed_memory()
-        for block in blocks_of(model.backbone) if self.recompute else ():
-            recompute_in_training(block)
+        if self.recompute:
+            for block in blocks_of(model.backbone):
+                recompute_in_training(block)
         if self.compile:
             compile_modules(model)
 
