@@ -28,7 +28,17 @@ from part_mm.layers.discovery import Parts, fill_boxes
 RESULTS = Path(__file__).parent / "results" / "tuning.jsonl"
 RECORD_FORMAT = 1
 HOLDOUT = 0.3
-ARMS = ("baseline", "pooled", "transformer", "part")
+# The config that each arm starts from. The last two keep their own optimiser, and try only the start and the size.
+CONFIGS = {
+    "baseline": "ablations/baseline",
+    "pooled": "part_r50_cub",
+    "transformer": "part_r50_cub",
+    "part": "part_r50_cub",
+    "a1": "own_photos_r50",
+    "dinov2": "own_photos_small",
+}
+ARMS = tuple(CONFIGS)
+_FOR_OWN_OPTIMISER = {"size", "epochs", "zero_init", "residual_scale", "final_norm"}
 AUGMENTATIONS: dict[str, dict[str, Any]] = {
     "paper": {},
     "light": dict(padding=0, rotation=0, distort_prob=0, erase_prob=0),  # crops and flips
@@ -49,6 +59,8 @@ class Trial:
     augmentation: str = "paper"
     frozen_stages: int = -1
     # The transformers
+    num_layers: int = 3
+    zero_init: bool = False
     residual_scale: float = 0.02
     learn_scale: bool = False
     final_norm: bool = False
@@ -80,18 +92,17 @@ class RandomBoxes(nn.Module):
         return Parts(masks, boxes, masks.float(), masks.new_zeros(batch))
 
 
+def start_of(trial: Trial) -> dict[str, Any]:
+    return dict(zero_init=trial.zero_init, residual_scale=trial.residual_scale, final_norm=trial.final_norm)
+
+
 def model_overrides(arm: str, trial: Trial) -> dict[str, Any]:
-    transformer = dict(
-        residual_scale=trial.residual_scale,
-        learn_scale=trial.learn_scale,
-        final_norm=trial.final_norm,
-        dropout=trial.dropout,
-    )
+    transformer = dict(start_of(trial), learn_scale=trial.learn_scale, dropout=trial.dropout)
     model: dict[str, Any] = dict(backbone=dict(frozen_stages=trial.frozen_stages), head=dict(parts=None))
     if arm == "pooled":
         model["neck"] = dict(num_layers=0)
     if arm in ("transformer", "part"):
-        model["neck"] = transformer
+        model["neck"] = dict(transformer, num_layers=trial.num_layers)
     if arm == "part":
         parts = dict(**transformer, discovery=dict(_delete_=True, type=trial.discovery))
         model["head"] = dict(parts=parts, part_weight=trial.part_weight)
@@ -104,22 +115,29 @@ def model_overrides(arm: str, trial: Trial) -> dict[str, Any]:
 
 
 def overrides(arm: str, trial: Trial) -> dict[str, Any]:
+    every_arm = {
+        "train_cfg": dict(max_epochs=trial.epochs, val_interval=max(1, trial.epochs // 5)),
+        "default_hooks.checkpoint": None,
+        "default_hooks.model_file": None,
+    }
+    if arm in ("a1", "dinov2"):
+        if idle := changed_settings(trial).keys() - _FOR_OWN_OPTIMISER:
+            raise SystemExit(f"error: the arm {arm} does not read {', '.join(sorted(idle))}.")
+        return {**every_arm, "model.neck": start_of(trial), "model.head.parts": start_of(trial)}
     rates = {
         "head.fc.weight": dict(lr_mult=trial.classifier_rate / trial.rate),
         ".fc.weight": dict(lr_mult=trial.part_classifier_rate / trial.rate),  # The longer key comes first.
     }
     return {
+        **every_arm,
         "model": model_overrides(arm, trial),
         "optim_wrapper": dict(optimizer=dict(lr=trial.rate), paramwise_cfg=dict(custom_keys=rates)),
         "param_scheduler": [
             dict(type="LinearLR", start_factor=0.01, end=0.08 * trial.epochs, convert_to_iter_based=True),
             dict(type="CosineAnnealingLR", convert_to_iter_based=True),
         ],
-        "train_cfg": dict(max_epochs=trial.epochs, val_interval=max(1, trial.epochs // 5)),
         "train_dataloader.batch_sampler.images_per_class": trial.images_per_class,
         "train_dataloader.dataset.pipeline.1": AUGMENTATIONS[trial.augmentation],
-        "default_hooks.checkpoint": None,
-        "default_hooks.model_file": None,
     }
 
 
@@ -138,7 +156,7 @@ def learning_curves(runner: Runner) -> dict[str, list[float]]:
 def run(data_root: Path, arm: str, seed: int, trial: Trial) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as work_dir:
         options = TrainOptions(
-            config="ablations/baseline" if arm == "baseline" else "part_r50_cub",
+            config=CONFIGS[arm],
             data_root=str(data_root),
             size=trial.size,
             seed=seed,
