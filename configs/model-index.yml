@@ -54,6 +54,10 @@ Models:
     In Collection: PART
     Config: released/part_r50_aircraft.py
     Results: [{Task: Image Classification, Dataset: FGVC-Aircraft, Metrics: null}]
+  - Name: part_r50_aircraft_short
+    In Collection: PART
+    Config: short/part_r50_aircraft.py
+    Results: [{Task: Image Classification, Dataset: FGVC-Aircraft, Metrics: null}]
   - Name: part_r50_cars
     In Collection: PART
     Config: part_r50_cars.py
@@ -65,6 +69,10 @@ Models:
   - Name: part_r50_cars_released
     In Collection: PART
     Config: released/part_r50_cars.py
+    Results: [{Task: Image Classification, Dataset: Stanford Cars, Metrics: null}]
+  - Name: part_r50_cars_short
+    In Collection: PART
+    Config: short/part_r50_cars.py
     Results: [{Task: Image Classification, Dataset: Stanford Cars, Metrics: null}]
   - Name: part_r50_cub
     In Collection: PART
@@ -81,4 +89,8 @@ Models:
   - Name: part_r50_cub_released
     In Collection: PART
     Config: released/part_r50_cub.py
+    Results: [{Task: Image Classification, Dataset: CUB-200-2011, Metrics: null}]
+  - Name: part_r50_cub_short
+    In Collection: PART
+    Config: short/part_r50_cub.py
     Results: [{Task: Image Classification, Dataset: CUB-200-2011, Metrics: null}]

@@ -1,9 +1,9 @@
-# PART on torchvision's V1 weights, for a run of ten epochs.
-_base_ = "../models/part_r50.py"
+# PART on torchvision's V1 weights, for ten epochs: 224 px, shuffled batches, crops and flips only.
+_base_ = ["../models/part_r50.py", "../datasets/photos_light.py"]
 
 # The transformers start quietly, so that training begins from the pretrained features.
 start = dict(residual_scale=0.02, final_norm=False)
-model = dict(neck=start, head=dict(parts=start))
+model = dict(backbone=dict(frozen_stages=2), neck=start, head=dict(parts=start))
 del start
 
 optim_wrapper = dict(
@@ -17,7 +17,7 @@ param_scheduler = [
     dict(type="CosineAnnealingLR", convert_to_iter_based=True),
 ]
 
-train_cfg = dict(by_epoch=True, max_epochs=10, val_interval=5)
+train_cfg = dict(by_epoch=True, max_epochs=10, val_interval=10)
 val_cfg = dict()
 test_cfg = dict()
 auto_scale_lr = dict(base_batch_size=16)
