@@ -19,6 +19,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 import part_mm
 from part_mm.datasets.images import read_image, resize, write_image
+from part_mm.inference.loading import recognizer_for
 from part_mm.models import published
 from part_mm.models.families import FAMILIES
 from tests.helpers import OVERLAPPING, photo, quick_train, write_overlapping
@@ -40,6 +41,7 @@ def refit(result, root):
     whole = Ridge(result.penalty).fit(x, targets, weights)
     sharpness = model.head.fc.weight.norm().item() / np.linalg.norm(whole.coef_)
     np.testing.assert_allclose(model.head.fc.weight.detach(), sharpness * whole.coef_, atol=0.02)
+    np.testing.assert_allclose(model.head.fc.bias.detach(), sharpness * whole.intercept_, atol=0.02)
     held_out = np.zeros_like(targets)
     for rest, fold in LeaveOneGroupOut().split(x, groups=record.groups):
         held_out[fold] = Ridge(result.penalty).fit(x[rest], targets[rest], weights[rest]).predict(x[fold])
@@ -188,6 +190,22 @@ def test_the_cache_is_not_used_for_other_weights_another_size_or_other_content(t
     assert embedded("tiny-dino") == 8
 
 
+@pytest.mark.parametrize("kind", ["fitted", "trained"])
+def test_the_cache_keeps_a_photograph_apart_from_its_copy_without_the_copyright_strip(kind, request, overlapping):
+    recognizer = recognizer_for(request.getfixturevalue(f"{kind}_on_overlapping").checkpoint)
+    path = overlapping / "test/teal/0.png"
+    write_image(Path("cut.png"), read_image(path)[:-20])
+
+    def logits(path, banner):
+        ((_, outputs),) = recognizer.cached_outputs([path], banner)
+        return np.asarray(outputs.logits)
+
+    whole = logits(path, banner=0)
+    without_strip = logits(path, banner=20)
+    assert without_strip == pytest.approx(logits(Path("cut.png"), banner=0), abs=1e-4)
+    assert without_strip != pytest.approx(whole, abs=1e-2)
+
+
 def test_the_cache_keeps_two_trained_models_apart(trained_on_overlapping, overlapping, tmp_path):
     barely_trained = quick_train(overlapping, tmp_path / "run", epochs=1)
     outcomes = trained_on_overlapping, barely_trained
@@ -213,3 +231,23 @@ def test_an_update_compares_both_models_on_the_labels_as_they_are_now(fitted_on_
         set(paths[after & ~before]),
         set(paths[before & ~after]),
     )
+
+
+def test_copies_of_training_photographs_do_not_raise_the_test_score(fitted_on_overlapping, overlapping, tmp_path):
+    data = shutil.copytree(overlapping, tmp_path / "data")
+    for path in sorted(data.glob("train/*/[0-4].png")):
+        Image.open(path).save(data / "test" / path.parent.name / f"copy_{path.stem}.jpg", quality=95)
+    result = part_mm.fit(data, backbone="tiny-dino", parts=0)
+    assert result.test_top1 == pytest.approx(fitted_on_overlapping.test_top1)
+    assert part_mm.load_model(result.checkpoint).card.fit.splits.count("test") == 40
+
+
+def test_an_update_remembers_the_reading_and_the_threshold_of_unknown(tiny, tmp_path):
+    data = write_overlapping(tmp_path / "data", dict(train=[3] * 4))
+    paths = sorted(path.relative_to(data) for path in data.glob("*/*/*"))
+    rows = [f"{path},{path.parent.name},{path.parent.name[-1]}\n" for path in paths]
+    (data / "labels.csv").write_text("".join(["path,label,ending\n", *rows]))
+    first = part_mm.fit(data, backbone="tiny-dino", parts=0, unknown_below=0.37, reading=dict(label_column="ending"))
+    model = part_mm.load_model(part_mm.fit(data, from_model=first.checkpoint).checkpoint)
+    assert sorted(model.card.classes) == ["e", "l", "r", "t"]
+    assert model.head.unknown_below == 0.37

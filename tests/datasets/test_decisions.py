@@ -80,3 +80,17 @@ def test_a_typed_label_means_the_class_that_it_spells(root):
     for path, label in ("a/0.png", "B"), ("a/1.png", "new one"), ("a/2.png", "New\xa0one"):
         decide(root, "label", path, label)
     assert [labels(root)[f"a/{i}.png"] for i in range(3)] == ["b", "new one", "new one"]
+
+
+def test_a_relabelled_test_photograph_stays_in_the_test_split(tmp_path):
+    names = [f"{split}/{name}/{i}.png" for split in ("train", "test") for name in "ab" for i in range(2)]
+    root = write_photos(tmp_path / "data", names)
+    decide(root, "label", "test/a/0.png", "b")
+    catalog = read_catalog(root)
+    assert {photo.path: photo.label for photo in catalog.splits["test"]}["test/a/0.png"] == 1
+    assert len(catalog.splits["train"]) == 4
+
+
+def test_keep_does_not_add_a_photograph_that_has_no_label(root):
+    decide(root, "keep", "../new/n.png", "a")
+    assert labels(root) == labels(root, decisions="none")

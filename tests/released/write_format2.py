@@ -70,13 +70,13 @@ def answers(checkpoint):
 
 def main(scratch, out):
     import numpy as np
+    from part_mm.formats.decisions import Decision
 
     import part_mm
     from part_mm.cli import main as cli
     from part_mm.datasets.content import digest
     from part_mm.datasets.images import write_image
     from part_mm.formats import decisions
-    from part_mm.formats.decisions import Decision
     from tests.helpers import write_overlapping
 
     (scratch / "hub").mkdir(parents=True)

@@ -145,3 +145,20 @@ def test_the_review_survives_a_moved_data_set(tiny, tmp_path):
     suspect = client.get("/api/review").json()["items"][0]
     assert suspect["name"] == wrong
     assert client.get(f"/photo/{suspect['typical'][0][0]['key']}").status_code == 200
+
+
+def test_a_decided_photograph_leaves_the_review_until_it_is_undone(fitted_on_overlapping, overlapping):
+    client = client_of(ReviewSession(fitted_on_overlapping.checkpoint, shutil.copytree(overlapping, "data")))
+
+    def waiting():
+        return [item["key"] for item in client.get("/api/review").json()["items"]]
+
+    keys = waiting()
+    assert len(keys) > 4
+    client.post("/api/decide", json=dict(action="keep", keys=keys[:1]))
+    client.post("/api/decide", json=dict(action="exclude", keys=keys[1:4]))
+    assert waiting() == keys[4:]
+    client.post("/api/undo")  # One undo takes back all three.
+    assert waiting() == keys[1:]
+    client.post("/api/undo")
+    assert waiting() == keys
