@@ -188,3 +188,14 @@ def write_overlapping(root, counts, seed=0):
                 pixels = photo(random.integers(2**31)) / 2 + random.normal(tint, 14)
                 write_image(root / split / name / f"{i}.png", pixels.clip(0, 255).astype(np.uint8))
     return root
+
+
+def textured(seed):
+    """A synthetic image of 240 x 320 px with corners to match, and colours of its own."""
+    random = np.random.default_rng(seed)
+    palette = random.integers(0, 256, (6, 3))
+    image = np.full((240, 320, 3), palette[0], np.uint8)
+    for _ in range(150):
+        corners = random.integers(0, (320, 240)) + random.integers(-25, 25, (3, 2))
+        cv2.fillPoly(image, [corners], palette[random.integers(6)].tolist())
+    return cv2.GaussianBlur(image, (0, 0), 0.8)

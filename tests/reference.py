@@ -5,6 +5,8 @@ import math
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.spatial.distance import cdist
+from sklearn.covariance import ShrunkCovariance
 
 
 def discover(features, thresholds, num_parts, iou_threshold):
@@ -100,3 +102,26 @@ def lda_logits(x, y, queries, shrinkage):
 
     own, other = 0.9 + 0.1 / len(means), 0.1 / len(means)
     return centred(queries) * np.log(own / other) / np.diag(centred(means)).mean()
+
+
+def discriminant_logits(x, labels, new, shrinkage):
+    """LDA from scikit-learn's covariance and SciPy's distances, centred and scaled as `discriminant` documents."""
+    classes = np.unique(labels)
+    means = np.array([x[labels == k].mean(0) for k in classes])
+    covariance = ShrunkCovariance(shrinkage=shrinkage, assume_centered=True).fit(x - means[labels]).covariance_
+
+    def squared_distances(a, b):
+        return cdist(a, b, "mahalanobis", VI=np.linalg.inv(covariance)) ** 2
+
+    centre = means.mean(0, keepdims=True)
+    scale = np.log(9 * len(classes) + 1) / squared_distances(means, centre).mean()
+    return scale * (squared_distances(new, centre) - squared_distances(new, means)) / 2
+
+
+def held_out_logits(x, labels, folds, shrinkage):
+    """`discriminant_logits`, refitted without each fold. Rows that no fold judges are NaN."""
+    logits = np.full((len(labels), labels.max() + 1), np.nan)
+    for left_out, judged in folds:
+        rest = np.setdiff1d(np.arange(len(labels)), left_out)
+        logits[judged.numpy()] = discriminant_logits(x[rest], labels[rest], x[judged.numpy()], shrinkage)
+    return logits

@@ -81,7 +81,7 @@ def test_the_readmes_commands_for_the_paper(birds, run_blocks, capsys):
 
 def test_the_readmes_commands_for_fit(birds, tiny, run_blocks, monkeypatch):
     monkeypatch.setattr("part_mm.fitting.plan.DEFAULT_BACKBONES", tuple(tiny.split("+")))
-    monkeypatch.setattr("part_mm.fitting.run.STEADY", 0)  # Random weights find no steady parts.
+    monkeypatch.setattr("part_mm.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
     shutil.copytree(birds, "photos")
     Path("new").mkdir()
     shutil.copy(next(birds.glob("test/*/*")), "new/1.jpg")

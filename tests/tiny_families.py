@@ -105,9 +105,9 @@ def tiny_families(folder):
         (folder / name / "tokenizer.model").write_bytes(vocabulary.getvalue())
         frozen = FAMILIES[real].frozen
         options = {**frozen.timm_options, **small, "img_size": size}
-        families[name] = Family(
-            name, WIDTH, frozen=replace(frozen, repo=f"tests/{name}", size=size, timm_options=options)
-        )
+        # With random weights, a cosine does not say what a burst is.
+        frozen = replace(frozen, repo=f"tests/{name}", size=size, timm_options=options, burst_cosine=None)
+        families[name] = Family(name, WIDTH, frozen=frozen)
     fetch = published._fetch
 
     def from_folder(frozen, file):

@@ -18,6 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ..apis.report import report
+    from ..datasets.seen import WHY_UNSCORED
+    from ..evaluation.accuracy import on_mean_recall
 
     figures = report(
         arguments.checkpoint,
@@ -29,6 +31,12 @@ def run(arguments: argparse.Namespace) -> None:
     )
     if figures["unreadable"]:
         print(f"{len(figures['unreadable']):,} files could not be read; the report lists them.")
+    for note in figures["notes"]:
+        print(f"Note: {note}")
+    if figures["not_scored"]:
+        print(f"{figures['not_scored']:,} photographs are not scored, as {WHY_UNSCORED}.")
+    if remark := on_mean_recall(figures["accuracy"]["top1"], figures["accuracy"]["mean_recall"]):
+        print(remark)
     top1, (low, high) = figures["accuracy"]["top1"], figures["accuracy"]["interval"]
     page = arguments.out / "report.html"
     print(f"{page}  {figures['scored_on']} top-1: {top1:.1f} (95% interval {low:.1f} to {high:.1f})")

@@ -54,6 +54,8 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--encoding", metavar="NAME", help="of the table, such as cp1251")
     add("--skip-unlabelled", action="store_true", help="leave out rows whose label is empty")
     add("--class-level", type=int, metavar="N", help="which level of nested folders holds the classes")
+    add("--group-level", type=int, metavar="N", help="the folder that names a photograph's group: 1 is its own folder")
+    add("--no-groups", action="store_true", help="every photograph shows another specimen, whatever its time or look")
     add("--decisions", metavar="FILE", help="the table that `serve` keeps (default: in the data root), or none")
 
 

@@ -1,17 +1,17 @@
 """Opens every image of a catalog, to find what would break training or flatter its score."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from ..errors import PartError, some_of
 from .catalog import Catalog, Problem
-from .copies import find_copies, thumbnail
-from .images import UnreadableImage, read_image
+from .copies import find_copies
+from .groups import find_groups
+from .looks import Look, look_at
+from .seen import outside_training
 
 TINY_CLASS, MAX_NOTES = 5, 20
 
@@ -21,29 +21,37 @@ class Audit:
     unreadable: list[Problem]
     copies: list[list[str]]  # paths that show the same photograph
     problems: list[Problem]  # all of them, the worst first
+    groups: dict[str, int] = field(default_factory=dict)  # by path: copies, declared groups and bursts
+
+    def with_training(self, catalog: Catalog) -> list[str]:
+        """The paths of the val and test photographs that share a group with a training one."""
+        trained = {self.groups.get(photo.path) for photo in catalog.splits.get("train", [])} - {None}
+        return sorted(photo.path for photo in outside_training(catalog) if self.groups.get(photo.path) in trained)
 
 
 def audit(catalog: Catalog) -> Audit:
     listed = [(split, photo) for split, photos in catalog.splits.items() for photo in photos]
 
-    def opened_small(path: str) -> np.ndarray | str:
-        try:
-            image = read_image(catalog.root / path, at_least=256)
-        except UnreadableImage as error:
-            return error.reason
-        return thumbnail(image)
-
-    with ThreadPoolExecutor() as pool:
-        batches = (listed[at : at + 1024] for at in range(0, len(listed), 1024))
-        results = (each for batch in batches for each in pool.map(opened_small, [photo.path for _, photo in batch]))
-        opened = list(tqdm(results, "Checking images", len(listed), leave=False, disable=None))
-    unreadable = [Problem(photo.path, t) for (_, photo), t in zip(listed, opened, strict=True) if isinstance(t, str)]
-    readable = [entry for entry, t in zip(listed, opened, strict=True) if not isinstance(t, str)]
+    opened = look_at([catalog.root / photo.path for _, photo in listed])
+    unreadable, readable, looks = [], [], []
+    for (split, photo), look in zip(listed, opened, strict=True):
+        if isinstance(look, Look):
+            readable.append((split, photo))
+            looks.append(look)
+        else:
+            unreadable.append(Problem(photo.path, look))
+    photos = [photo for _, photo in readable]
+    rows_of_copies = find_copies([look.thumbnail for look in looks], [catalog.root / photo.path for photo in photos])
+    numbers = find_groups(
+        labels=np.array([photo.label for photo in photos], int),
+        copies=rows_of_copies,
+        declared=[catalog.groups.get(photo.path) for photo in photos],
+        times=np.array([look.time for look in looks]),
+    ).numbers
+    groups = dict(zip((photo.path for photo in photos), numbers.tolist(), strict=True))
 
     problems, copies = list(unreadable), []
-    for members in find_copies(
-        [t for t in opened if not isinstance(t, str)], [catalog.root / p.path for _, p in readable]
-    ):
+    for members in rows_of_copies:
         group = [readable[i] for i in members]
         copies.append([photo.path for _, photo in group])
         splits = list(dict.fromkeys(split for split, _ in group))
@@ -60,7 +68,18 @@ def audit(catalog: Catalog) -> Audit:
     for label, name in enumerate(catalog.classes if "train" in catalog.splits else ()):
         if counts[label] < TINY_CLASS:
             problems.append(Problem(name, f"a tiny class: {counts[label]} to train on, where {TINY_CLASS} is few"))
-    return Audit(unreadable, copies, problems + catalog.problems)
+    found = Audit(unreadable, copies, problems, groups)
+    if not catalog.is_benchmark:  # An official split is scored whole.
+        problems += _groups_across_splits(catalog, found)
+    problems += catalog.problems
+    return found
+
+
+def _groups_across_splits(catalog: Catalog, found: Audit) -> list[Problem]:
+    """Copies are named as such already."""
+    copies = {path for paths in found.copies for path in paths}
+    reason = "of one burst or group with a training photograph, so it will not be scored"
+    return [Problem(path, reason) for path in found.with_training(catalog) if path not in copies]
 
 
 def refuse_unreadable(unreadable: list[Problem], root: Path, command: str) -> None:

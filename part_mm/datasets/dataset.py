@@ -52,7 +52,7 @@ class FineGrainedDataset(BaseDataset):
         catalog = catalog if classes is None else catalog.with_classes(classes)
         self.saved_split = Split.load(Path(split_file)) if split_file else Split()
         if not split_file and "val" not in catalog.splits:
-            self.saved_split.holdout = choose_holdout(catalog.splits.get("train", []), holdout)
+            self.saved_split.holdout = choose_holdout(catalog.splits.get("train", []), holdout, groups=catalog.groups)
         self.catalog = self.saved_split.apply(catalog)
         self.catalog.require_files()
         self.split = split if split in self.catalog.splits else {"val": "test", "test": "val"}.get(split, split)

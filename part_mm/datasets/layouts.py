@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import PartError
 from .catalog import Catalog, Problem, relative
 from .decisions import apply_decisions
+from .declared_groups import with_asked_groups
 from .readers import READERS
 from .readers.match import Match
 from .readers.sheets import SUFFIXES
@@ -68,7 +69,7 @@ def read_catalog(
         raise PartError(f"Found no labelled images in {root}. {advice}")
     if level != "variant" and not (catalog.layout == "aircraft" and (catalog.root / "families.txt").exists()):
         raise PartError(f"level={level!r} needs FGVC-Aircraft's official lists, which {root} does not have.")
-    return apply_decisions(catalog, asked.decisions)
+    return apply_decisions(with_asked_groups(catalog, asked), asked.decisions)
 
 
 def _read(survey: Survey, asked: Reading, level: str, advice: str) -> Catalog:

@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import PartError
 
 NONE = "none"  # for a column or a file: use none
+_UNGROUPED: dict[str, Any] = dict(group_column=None, group_level=None, no_groups=False)
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Reading:
     skip_unlabelled: bool = False
     class_level: int | None = None
     decisions: str | None = None
+    group_level: int | None = None  # the folder that names the group, counted up from the photograph
+    no_groups: bool = False
 
     @classmethod
     def of(cls, given: Mapping[str, Any] | None) -> "Reading":
@@ -40,6 +43,8 @@ class Reading:
         asked = Reading.of(given)
         if any(name in given and given[name] != getattr(self, name) for name in ("layout", "table")):
             return replace(asked, decisions=given.get("decisions", self.decisions))
+        if given.keys() & _UNGROUPED.keys():  # One way of naming the groups replaces another.
+            given = {**_UNGROUPED, **given}
         return replace(self, **given)
 
     def as_dict(self) -> dict[str, Any]:

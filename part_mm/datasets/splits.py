@@ -1,8 +1,8 @@
 """Which photographs a run holds out and which it leaves out, and `split.json`, which records them."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ SPLIT_FORMAT = 2
 class Split:
     holdout: list[str] = field(default_factory=list)  # training images that become the val split
     skipped: list[str] = field(default_factory=list)  # unreadable images
-    unscored: list[str] = field(default_factory=list)  # val and test images that some stage learned from
+    unscored: list[str] = field(default_factory=list)  # val and test images that must not be scored: see seen.py
 
     def apply(self, catalog: Catalog) -> Catalog:
         held, skipped, unscored = set(self.holdout), set(self.skipped), set(self.unscored)
@@ -51,24 +51,56 @@ def choose_holdout(
     seed: int = 0,
     copies: Iterable[list[str]] = (),
     learned: Collection[str] = (),
+    groups: Mapping[str, object] | None = None,
 ) -> list[str]:
-    """About `share` of each class. A class keeps an image for training, and `copies` stay on one side.
+    """About `share` of each class. Every class keeps a photograph for training.
 
-    What an earlier model has `learned` from stays in training.
+    Args:
+        copies: Each stays on one side.
+        learned: What an earlier model has learned from. It stays in training, with its group.
+        groups: By path. Each stays on one side. They must hold the copies too.
     """
     if not 0 <= share < 1:
         raise PartError(f"The hold-out must be a share from 0 to below 1, not {share}.")
-    first_copy = {path: group[0] for group in copies for path in group}
-    units: dict[str, list[Photo]] = defaultdict(list)
+    copies = list(copies)
+    group_of = groups or {path: paths[0] for paths in copies for path in paths}
+    units: dict[object, list[Photo]] = defaultdict(list)
     for photo in sorted(photos):
-        units[first_copy.get(photo.path, photo.path)].append(photo)
-    by_class: dict[int, list[list[Photo]]] = defaultdict(list)
+        units[group_of.get(photo.path, photo.path)].append(photo)
+
+    label_of = dict(photos)
+    must_stay = set(learned)
+    for paths in copies:
+        if len({label_of[path] for path in paths if path in label_of}) > 1:  # It cannot be right under both labels.
+            must_stay.update(paths)
+
+    of_one_class: dict[int, list[list[Photo]]] = defaultdict(list)
+    of_several = []
     for unit in units.values():
-        if len({photo.label for photo in unit}) == 1:  # One photograph under two labels cannot be scored.
-            by_class[unit[0].label].append(unit)
-    random, held = np.random.default_rng(seed), []
-    for _, members in sorted(by_class.items()):
+        if len({photo.label for photo in unit}) == 1:
+            of_one_class[unit[0].label].append(unit)
+        elif not any(photo.path in must_stay for photo in unit):
+            of_several.append(unit)
+
+    random = np.random.default_rng(seed)
+    held = []
+    for _, members in sorted(of_one_class.items()):
         count = min(max(round(share * len(members)), share > 0), len(members) - 1)
-        members = [unit for unit in members if not any(photo.path in learned for photo in unit)]
-        held += [photo.path for i in random.permutation(len(members))[:count] for photo in members[i]]
-    return sorted(held)
+        members = [unit for unit in members if not any(photo.path in must_stay for photo in unit)]
+        held += [photo for i in random.permutation(len(members))[:count] for photo in members[i]]
+    if share and of_several:
+        shuffled = [of_several[i] for i in random.permutation(len(of_several))]
+        held += _of_several_classes(shuffled, share, Counter(label for _, label in set(photos) - set(held)))
+    return sorted(photo.path for photo in held)
+
+
+def _of_several_classes(units: list[list[Photo]], share: float, in_training: Counter[int]) -> list[Photo]:
+    """Whole groups, such as sites, until they reach their share. None takes the last photographs of a class."""
+    wanted = share * sum(map(len, units))
+    held: list[Photo] = []
+    for unit in units:
+        counts = Counter(photo.label for photo in unit)
+        if len(held) < wanted and all(count < in_training[label] for label, count in counts.items()):
+            held += unit
+            in_training.subtract(counts)
+    return held

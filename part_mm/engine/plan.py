@@ -281,7 +281,7 @@ def _describe(cfg: Config, request: _Request, catalog: Catalog, split: Split) ->
     if split.holdout or split.skipped:
         lines.append(f"Held out {len(split.holdout):,} training images and skipped {len(split.skipped):,}.")
     if split.unscored:
-        lines.append(f"{len(split.unscored):,} val or test images are not scored, as some stage learns from them.")
+        lines.append(f"{len(split.unscored):,} val or test images are not scored, as training has them or their group.")
     if not {"val", "test"} & catalog.splits.keys():
         lines.append("Nothing unseen is held out, so the model will be neither scored nor calibrated.")
     backbone, size = cfg.model.backbone, settings.input_size(cfg.train_dataloader.dataset)

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,14 @@ from mmengine.config import Config, ConfigDict
 from mmengine.registry import DefaultScope
 from mmpretrain.registry import DATASETS
 
-from ..datasets.audit import audit, notes_on, refuse_unreadable
+from ..datasets.audit import Audit, audit, notes_on, refuse_unreadable
 from ..datasets.catalog import Catalog, Photo, relative
-from ..datasets.content import digests
+from ..datasets.groups import PHOTOGRAPH_MORE
 from ..datasets.layouts import read_catalog
-from ..datasets.seen import seen_among, seen_in
+from ..datasets.seen import outside_training, seen_in
 from ..datasets.splits import Split, choose_holdout
 from ..datasets.wrapping import innermost, labelled_paths, members
-from ..errors import PartError
+from ..errors import PartError, some_of
 from ..formats.model_file import ModelCard
 from . import settings
 
@@ -91,7 +92,7 @@ def make_split(
     catalog: Catalog, share: float, skip_unreadable: bool, earlier: ModelCard | None
 ) -> tuple[Split, list[str]]:
     """The split, and what the user should know about the data."""
-    split, copies, notes = Split(), [], []
+    split, audited, notes = Split(), Audit([], [], []), []
     official = catalog.is_benchmark or catalog.layout == STOCK
     if official and not skip_unreadable:
         catalog.require_files()
@@ -100,7 +101,6 @@ def make_split(
         if not skip_unreadable:
             refuse_unreadable(audited.unreadable, catalog.root, "train")
         split.skipped = [problem.path for problem in audited.unreadable]
-        copies = audited.copies
         beyond_the_readers = audited.problems[: len(audited.problems) - len(catalog.problems)]
         notes = notes_on(beyond_the_readers)
         catalog = split.apply(catalog)
@@ -115,23 +115,39 @@ def make_split(
     if share and "val" not in catalog.splits:
         if not catalog.splits["train"]:
             raise PartError("This data set has no image files to hold out, so --tune and --holdout cannot act.")
-        split.holdout = choose_holdout(catalog.splits["train"], share, copies=copies, learned=learned)
+        split.holdout = choose_holdout(
+            catalog.splits["train"], share, copies=audited.copies, learned=learned, groups=audited.groups
+        )
+        notes += _classes_in_one_group(catalog, audited)
     if earlier or not official:  # An official split is scored whole.
         after = split.apply(catalog)
-        seen = set(earlier.seen or ()) if earlier else set()
-        if not official:
-            seen.update(digests(catalog.root / photo.path for photo in after.splits["train"]))
-        split.unscored = sorted(seen_among(after, seen))
+        unscored = set() if official else set(audited.with_training(after))
+        if earlier:
+            unscored |= seen_in(after, outside_training(after), earlier.seen or ())
+            unscored |= learned & {photo.path for photo in outside_training(after)}
+        split.unscored = sorted(unscored)
     return split, notes
 
 
+def _classes_in_one_group(catalog: Catalog, audited: Audit) -> list[str]:
+    groups_of_class = defaultdict(list)
+    for path, label in catalog.splits["train"]:
+        groups_of_class[label].append(audited.groups.get(path, path))
+    names = [catalog.classes[k] for k, groups in groups_of_class.items() if len(groups) > 1 and len(set(groups)) == 1]
+    if not names:
+        return []
+    return [f"{some_of(names)} cannot be scored, since each is one burst or group. {PHOTOGRAPH_MORE}"]
+
+
 def learned_by(earlier: ModelCard, catalog: Catalog) -> set[str]:
-    """The training photographs that an earlier model has seen, or may have."""
+    """The photographs that an earlier model has seen, or may have."""
     photos = catalog.splits["train"]
     if earlier.seen is None:
         held, known = set(earlier.split.holdout), set(earlier.classes)
         return {path for path, label in photos if catalog.classes[label] in known and path not in held}
-    return seen_in(catalog, photos, earlier.seen)
+    if catalog.layout == STOCK:
+        return seen_in(catalog, photos, earlier.seen)
+    return seen_in(catalog, photos, earlier.seen) | earlier.seen_of(catalog).paths
 
 
 def set_split(cfg: Config, catalog: Catalog, split: Split, share: float, path: Path, tune: bool) -> None:

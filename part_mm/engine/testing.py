@@ -24,10 +24,12 @@ from ..compat.distributed import (
 from ..compat.runner import bare_model
 from ..datasets.catalog import require_same_classes
 from ..datasets.layouts import read_catalog
-from ..datasets.seen import seen_among, seen_in, unseen_split
+from ..datasets.seen import WHY_UNSCORED, outside_training, seen_in
 from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import PartError
+from ..evaluation.accuracy import on_mean_recall
+from ..evaluation.metrics import Correctness
 from ..evaluation.part_quality import require_landmarks
 from ..files import CONFIG_DIR
 from ..format_version import is_ours
@@ -67,6 +69,8 @@ def evaluate(options: EvaluateOptions) -> Outcome:
         model.load_state_dict(stored.state_for(model) if stored else weights_of(checkpoint))
         if options.out and options.out_item != "metrics":
             runner.test_evaluator.metrics.append(DumpResults(out_file_path=options.out))
+        each = Correctness()
+        runner.test_evaluator.metrics.append(each)
         metrics = runner.test()
         if options.part_metrics and (steps := Preprocessing.of(cfg)):
             model.card = replace(card, preprocessing=steps) if card else ModelCard([], {}, steps)
@@ -84,6 +88,8 @@ def evaluate(options: EvaluateOptions) -> Outcome:
         others = {k: v for k, v in metrics.items() if k != "accuracy/top1" and isinstance(v, float)}
         for name, value in others.items():
             print_once(f"{name}: {value:.2f}")
+    if remark := on_mean_recall(metrics.get("accuracy/top1"), each.mean_recall):
+        print_once(remark)
     return Outcome(
         Path(options.checkpoint), "val" if scored_split(runner.test_dataloader) == "val" else "test", metrics
     )
@@ -181,7 +187,7 @@ def _choose_photographs(cfg: Config, options: EvaluateOptions, card: ModelCard |
         if options.split == "val" and cfg.test_dataloader.dataset.get("split") != "val":
             raise PartError("--split val cannot act on this config's data set. Leave out the config.")
         require_same_classes(card.classes if card and catalog.splits else None, catalog.classes)
-        unscored = sorted(seen_among(catalog, card.seen or ())) if card else []
+        unscored = sorted(seen_in(catalog, outside_training(catalog), card.seen or ())) if card else []
         if not unscored or (dataset.type == "CUB" and not card.split.unscored):  # type: ignore[union-attr]
             return None
         wrapper = dict(type="SplitDataset", split="test", split_file=str(_split_file(cfg)), data_root=str(catalog.root))
@@ -191,23 +197,29 @@ def _choose_photographs(cfg: Config, options: EvaluateOptions, card: ModelCard |
     if card is None:
         return None
     catalog = catalog.with_classes(card.classes)
-    split = unseen_split(catalog, card.split, card.seen)
+    seen = card.seen_of(catalog)
+    for note in seen.notes:
+        print_once(f"Note: {note}")
+    split = card.split_for(catalog, seen)
     dataset.update(holdout=0.0, split_file=str(_split_file(cfg)), classes=card.classes)
     scorable = replace(split, unscored=[]).apply(catalog).splits
     if options.split == "val" and "val" not in scorable:
         raise PartError(f"The checkpoint has no hold-out in {catalog.root}, so --split val has nothing to score.")
     if scorable.keys() == {"train"} and card.seen is not None:  # New photographs in no split are all test ones.
         dataset.split, photos = "train", scorable["train"]
-        learned = _announced(Split(unscored=sorted(seen_in(catalog, photos, card.seen))), len(photos))
+        learned = _announced(Split(unscored=sorted(seen.paths | seen_in(catalog, photos, card.seen))), len(photos))
         return Split(skipped=[*split.skipped, *learned.unscored])
     return _announced(split, sum(len(photos) for name, photos in scorable.items() if name != "train"))
 
 
 def _announced(split: Split, candidates: int) -> Split:
     if split.unscored and len(split.unscored) == candidates:
-        raise PartError("The model has learned from every one of these photographs, so a score would mean nothing.")
+        raise PartError(
+            "The model has learned from every one of these photographs, or from its copy or its group, so a score "
+            "would mean nothing. Photograph other specimens to test on."
+        )
     if split.unscored:
-        print_once(f"{len(split.unscored):,} photographs are not scored, as the model has learned from them.")
+        print_once(f"{len(split.unscored):,} photographs are not scored, as {WHY_UNSCORED}.")
     return split
 
 

@@ -17,6 +17,7 @@ from ..compat.runner import can_test, validates
 from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import Interrupted, PartError
+from ..evaluation.accuracy import on_mean_recall
 from ..evaluation.metrics import Correctness
 from ..files import replacing
 from ..folders import make_folder, occupying
@@ -70,6 +71,8 @@ def train(options: TrainOptions) -> Outcome:
         finally:
             progress.close()
         outcome = _score(runner, each)
+        if remark := on_mean_recall(outcome.top1, each.mean_recall):
+            print_once(remark)
         if is_main_process():
             figures = with_builtin_types(outcome.metrics, tensors=True)
             speed = describe(device), progress.images_per_second(runner)

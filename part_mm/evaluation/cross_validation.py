@@ -1,36 +1,18 @@
-"""Cross-validation of `fit`'s ridge classifier. A group of photographs is always left out whole.
+"""Cross-validation of a linear discriminant, which is solved again for each fold. A group is always left out whole.
 
-Shapes: N photographs, D channels, K classes.
+Shapes: N photographs, C channels, K classes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..layers.ridge import Ridge
+from ..layers.discriminant import CHUNK, Moments, discriminant
 
-
-class NameClassifier(NamedTuple):
-    """The embeddings of the classes' names, as a linear classifier of the features."""
-
-    backbone: int  # in whose space the names lie
-    weight: Tensor  # (K,D)
-    bias: Tensor  # (K,)
-
-    def scores(self, features: Tensor) -> Tensor:
-        return features.double() @ self.weight.T + self.bias
-
-
-class Hyperparameters(NamedTuple):
-    """logits = sharpness x the ridge's scores + names_weight x the names' scores"""
-
-    blend: tuple[float, ...]  # each backbone's weight. They sum to 1
-    penalty: float
-    sharpness: float
-    names_weight: float = 0.0
+FOLDS = 10
 
 
 @dataclass
@@ -74,35 +56,79 @@ class Answers:
         self.margin[rows] = answers.margin
 
 
-def can_be_judged(labels: Tensor, groups: Tensor) -> Tensor:
-    """Whether another group shows a photograph's class. Otherwise, leaving its group out leaves the class out."""
-    class_of_pair = torch.stack([labels, groups], 1).unique(dim=0)[:, 0]
-    groups_of_class = class_of_pair.bincount()
-    return groups_of_class[labels] > 1
+class Fold(NamedTuple):
+    left_out: Tensor  # rows
+    judged: Tensor  # those of them that are scored
 
 
-def groups_to_judge(groups: Tensor, judged: Tensor) -> list[Tensor]:
-    """The rows of each group that has a photograph which can be `judged`."""
-    rows_by_group = groups.argsort(stable=True).split(groups.bincount().tolist())
-    return [rows for rows in rows_by_group if judged[rows].any()]
+def make_folds(labels: Tensor, groups: Tensor) -> list[Fold]:
+    """Whole groups, dealt out so that each class is spread over the folds.
+
+    A photograph is judged only by a classifier that keeps at least a third of its class. With less, it would be much
+    worse than the final one. A group that has no photograph to judge is never left out.
+    """
+    can_be_judged = _leaves_enough(labels, groups)
+    dealt = groups[can_be_judged].unique()
+    class_of_group = labels.new_zeros(int(groups.max()) + 1).scatter_reduce_(0, groups, labels, "amax")
+    largest_first = dealt[groups.bincount()[dealt].argsort(descending=True, stable=True)]
+    by_class = largest_first[class_of_group[largest_first].argsort(stable=True)]
+    fold_of_group = torch.full_like(class_of_group, FOLDS)  # FOLDS stands for none.
+    fold_of_group[by_class] = torch.arange(len(by_class)) % FOLDS
+
+    fold_of = fold_of_group[groups]
+    is_judged = _leaves_enough(labels, fold_of)
+    folds = []
+    for fold in range(FOLDS):
+        rows = (fold_of == fold).nonzero()[:, 0]
+        if is_judged[rows].any():
+            folds.append(Fold(rows, rows[is_judged[rows]]))
+    return folds
 
 
-def channel_scale(blend: Sequence[float], widths: Sequence[int]) -> Tensor:
-    """The factor (D,) on each channel that weighs the backbones' kernels by `blend`."""
-    return torch.tensor(blend, dtype=torch.float64).sqrt().repeat_interleave(torch.tensor(widths))
+def _leaves_enough(labels: Tensor, sets: Tensor) -> Tensor:
+    """For each photograph, whether a third of its class remains when its set is left out."""
+    pairs = sets * (int(labels.max()) + 1) + labels
+    _, pair_of, sizes = pairs.unique(return_inverse=True, return_counts=True)
+    return 3 * sizes[pair_of] <= 2 * labels.bincount()[labels]
 
 
-def cross_validate(
-    ridge: Ridge, widths: Sequence[int], groups: Tensor, chosen: Hyperparameters, names: NameClassifier | None = None
-) -> Answers:
-    """Each photograph's answer by the classifier of all the other groups."""
-    judged = can_be_judged(ridge.labels, groups)
-    answers = Answers.none_yet(ridge.labels)
-    scale = channel_scale(chosen.blend, widths)
-    for rows, (scores,) in ridge.held_out(groups_to_judge(groups, judged), scale, [chosen.penalty]):
-        logits = chosen.sharpness * scores[judged[rows]]
-        rows = rows[judged[rows]]
-        if names and chosen.names_weight:
-            logits += chosen.names_weight * names.scores(ridge.features[rows])
-        answers.fill(rows, Answers.of(logits.float(), ridge.labels[rows]))
+class LinearClassifier(NamedTuple):
+    weight: Tensor  # (K,C)
+    bias: Tensor  # (K,)
+
+    def logits(self, features: Tensor) -> Tensor:
+        return features.float() @ self.weight.float().T + self.bias.float()
+
+
+class FoldClassifier(NamedTuple):
+    """A discriminant that has not seen one fold."""
+
+    linear: LinearClassifier
+    is_absent: Tensor  # (K,): the fold took all of that class
+
+    @classmethod
+    def of(cls, rest: Moments, shrinkage: float) -> "FoldClassifier":
+        return cls(LinearClassifier(*discriminant(rest, shrinkage)), rest.counts == 0)
+
+    def logits(self, features: Tensor) -> Tensor:
+        """An absent class comes last, and not so far behind as to upset a calibration."""
+        logits = self.linear.logits(features)
+        lowest = logits.masked_fill(self.is_absent, torch.inf).amin(1, keepdim=True)
+        return torch.where(self.is_absent, lowest - 1, logits)
+
+
+def moments_without_each(features: Tensor, labels: Tensor, num_classes: int, folds: list[Fold]) -> Iterator[Moments]:
+    whole = Moments.of(features, labels, num_classes)
+    for fold in folds:
+        yield whole - Moments.of(features, labels, num_classes, fold.left_out)
+
+
+def cross_validate(features: Tensor, labels: Tensor, num_classes: int, groups: Tensor, shrinkage: float) -> Answers:
+    """Each photograph's answer, from its features (N,C), by the discriminant of the other folds."""
+    answers = Answers.none_yet(labels)
+    folds = make_folds(labels, groups)
+    for fold, rest in zip(folds, moments_without_each(features, labels, num_classes, folds), strict=True):
+        classifier = FoldClassifier.of(rest, shrinkage)
+        for rows in fold.judged.split(CHUNK):
+            answers.fill(rows, Answers.of(classifier.logits(features[rows]), labels[rows]))
     return answers

@@ -1,11 +1,13 @@
 """The figures of the error report, from each image's logits. Accuracies and rates are percentages."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import binomtest
+
+from .accuracy import Accuracy
 
 MAX_PAIRS = 8
 MAX_EXAMPLES = 3
@@ -29,15 +31,18 @@ def score_image(path: str, split: str, label: int, logits: np.ndarray, temperatu
     return Scored(path, split, label, int(logits.argmax()), best, rival, float(logits[label] - logits[rival]))
 
 
-def accuracy(images: list[Scored]) -> dict[str, Any]:
-    """Top-1 with Wilson's 95% interval."""
-    right = sum(image.predicted == image.label for image in images)
-    interval = binomtest(right, len(images)).proportion_ci(method="wilson")
+def accuracy(images: list[Scored], groups: Sequence[int] | None = None) -> dict[str, Any]:
+    """Top-1, and its 95% interval, which allows for the images' `groups`."""
+    labels = np.array([image.label for image in images])
+    predicted = np.array([image.predicted for image in images])
+    score = Accuracy.of(labels, predicted, np.arange(len(images)) if groups is None else np.array(groups))
     return {
-        "top1": 100 * right / len(images),
-        "interval": [100 * float(end) for end in interval],
-        "right": right,
+        "top1": score.top1,
+        "interval": [score.low, score.high],
+        "right": int((labels == predicted).sum()),
         "images": len(images),
+        "groups": score.groups,
+        "mean_recall": score.mean_recall,
     }
 
 

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.evaluator import BaseMetric
 from mmpretrain.registry import METRICS
 from torch import Tensor
 
+from .accuracy import mean_recall
 from .calibration import fit_temperature
 from .part_quality import PartQuality
 
@@ -31,11 +33,12 @@ class Calibration(BaseMetric):
 
 
 class Correctness(BaseMetric):
-    """Keeps whether each photograph was right, for `result.json`. It logs nothing."""
+    """Keeps whether each photograph was right, for `result.json` and the mean recall. It logs nothing."""
 
     default_prefix = "each"
     correct: str | None = None
     scored: str | None = None
+    mean_recall: float | None = None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
@@ -46,4 +49,7 @@ class Correctness(BaseMetric):
         results = sorted(results, key=lambda row: row[0])
         self.correct = "".join(str(int(row[-1])) for row in results)
         self.scored = hashlib.sha256(ascii([row[1:3] for row in results]).encode()).hexdigest()[:32]
+        if results and all(len(row[2]) == 1 for row in results):
+            labels = np.array([row[2][0] for row in results])
+            self.mean_recall = mean_recall(labels, np.array([row[-1] for row in results]))
         return {}

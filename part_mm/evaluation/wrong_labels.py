@@ -9,14 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..layers.discriminant import Moments, discriminant
-from ..layers.ridge import CHUNK, Ridge
-from .cross_validation import Answers, Hyperparameters, cross_validate
+from .cross_validation import Answers, cross_validate
 
-FOLDS = 10
 SHRINKAGE = 0.5
 LEAST_SUSPICION = 0.05  # Less would be printed as 0.0.
-_LEAST_SHARPNESS = 8.0
 
 
 class LabelMargin(NamedTuple):
@@ -37,39 +33,27 @@ def likely_wrong_labels(margins: Iterable[LabelMargin]) -> list[LabelMargin]:
 
 
 def unseen_margins(embeddings: Tensor, labels: Tensor, num_classes: int) -> list[tuple[int, float]]:
-    """For a trained network's embeddings (N,C): each one's rival and margin, under LDA on the other folds.
+    """From embeddings (N,C): each one's rival and margin, under a discriminant of the other folds.
 
     The margin is infinite for a class's only image, since nothing else shows what that class looks like.
     """
-    answers = Answers.none_yet(labels)
-    by_class = labels.argsort(stable=True)  # Dealt out in this order, each class is spread over the folds.
-    fold_of = torch.arange(len(labels)) % FOLDS
-    for fold in range(min(FOLDS, len(labels))):
-        learned, held_out = by_class[fold_of != fold], by_class[fold_of == fold]
-        if not len(learned):
-            continue
-        moments = Moments(num_classes, embeddings.shape[1])
-        for rows in learned.split(CHUNK):
-            moments.add(embeddings[rows], labels[rows])
-        weight, bias = discriminant(moments, SHRINKAGE)
-        is_absent = moments.counts == 0
-        for rows in held_out[~is_absent[labels[held_out]]].split(CHUNK):
-            logits = (embeddings[rows].double() @ weight.T + bias).float().masked_fill(is_absent, -torch.inf)
-            answers.fill(rows, Answers.of(logits, labels[rows]))
+    answers = _each_alone(embeddings, labels, num_classes)
     return list(zip(answers.rival.tolist(), answers.margin.tolist(), strict=True))
 
 
 def margins_with_and_without_burst(
-    ridge: Ridge, chosen: Hyperparameters, without_burst: Answers
+    embeddings: Tensor, labels: Tensor, num_classes: int, without_burst: Answers
 ) -> list[tuple[int, float]]:
-    """For `fit`: each photograph's rival and margin.
+    """For `fit`, which knows the groups: each photograph's rival and margin.
 
-    With its whole burst left out, a hard shoot looks like a wrong label. With the photograph alone left out, its burst
-    speaks for or against it. A wrong label fails both, so the two margins are averaged.
+    With its whole burst left out, a hard shoot looks like a wrong label. With the burst left in, it speaks for or
+    against the photograph. A wrong label fails both, so the two margins are averaged.
     """
-    count, width = ridge.features.shape
-    as_one_backbone = Hyperparameters((1.0,), chosen.penalty, max(chosen.sharpness, _LEAST_SHARPNESS))
-    alone = cross_validate(ridge, [width], torch.arange(count), as_one_backbone)
+    alone = _each_alone(embeddings, labels, num_classes)
     margins = torch.where(without_burst.margin.isfinite(), (without_burst.margin + alone.margin) / 2, alone.margin)
     rivals = torch.where(alone.margin < 0, alone.rival, without_burst.rival)
     return list(zip(rivals.tolist(), margins.tolist(), strict=True))
+
+
+def _each_alone(embeddings: Tensor, labels: Tensor, num_classes: int) -> Answers:
+    return cross_validate(embeddings, labels, num_classes, torch.arange(len(labels)), SHRINKAGE)

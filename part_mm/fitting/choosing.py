@@ -1,113 +1,160 @@
-"""Chooses the blend of the backbones, the penalty and the weight of the names, by cross-validated log loss.
+"""Chooses the backbones, their shrinkage and the weights of the stack, by cross-validated log loss.
 
-Shapes: n photographs in the sample, K classes, P penalties.
+Shapes: n judged photographs, K classes, T terms.
 """
 
 import itertools
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..evaluation.cross_validation import Hyperparameters, NameClassifier, can_be_judged, channel_scale, groups_to_judge
-from ..layers.ridge import Ridge
+from ..datasets.nearby import main_axis
+from ..evaluation.cross_validation import Fold, FoldClassifier
+from .stacking import Hyperparameters, Stack
 
-PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)  # on features whose mean squared length is 1
+SHRINKAGES = (0.05, 0.25, 0.5, 0.7, 0.9)
 WORTH_RUNNING = 0.01  # the log loss that a backbone must save, to be run for every prediction
+TOO_EASY = 0.97  # the cross-validated accuracy from which too few mistakes are left to tell backbones apart
 _SCORES_TO_CHOOSE_ON = 2_000_000  # photographs x classes
-_BLEND_STEPS = 4
+# Of each kind of term's factor. The first keeps the photographs in the answer even where they have not shown their use.
+_BACKBONE_BOUNDS, _NAMES_BOUNDS, _RARITY_BOUNDS = (0.05, 30.0), (0.0, 30.0), (0.0, 30.0)
 
 
-class _Sample(NamedTuple):
-    groups: list[Tensor]  # the rows of each
-    most_of_a_group: int  # that are scored
+class Choice(NamedTuple):
+    hyperparameters: Hyperparameters
+    accuracy: float  # on the folds that it was chosen on, from 0 to 1
+    harder_accuracy: float | None = None  # on `unlike_halves`, where those helped to choose
 
 
 class _Calibration(NamedTuple):
     log_loss: float
-    sharpness: float
-    names_weight: float
+    accuracy: float
+    factors: list[float]
 
 
-def choose(ridge: Ridge, widths: Sequence[int], groups: Tensor, names: NameClassifier | None) -> Hyperparameters | None:
-    """Every class counts alike. None if no photograph can be judged.
+def choose(stack: Stack, folds: list[Fold], groups: Tensor) -> Choice:
+    """Every class counts alike. The stack's backbones are in order of their cost, the cheapest first."""
+    choice = _choose_on(stack, folds)
+    halves = unlike_halves(stack, groups) if choice.accuracy >= TOO_EASY else []
+    if not halves:
+        return choice
 
-    `widths` gives the backbones in order of their cost, the cheapest first.
-    """
-    judged = can_be_judged(ridge.labels, groups)
-    if not judged.any():
-        return None
-    sample = _sample(groups_to_judge(groups, judged), len(ridge.labels), ridge.num_classes)
-
-    costs: dict[Hyperparameters, float] = {}
-    for blend in _blends(len(widths)):
-        batches = list(ridge.held_out(sample.groups, channel_scale(blend, widths), PENALTIES, sample.most_of_a_group))
-        rows = torch.cat([rows for rows, _ in batches])
-        scores = torch.cat([scores for _, scores in batches], 1)[:, judged[rows]]  # (P,n,K)
-        rows = rows[judged[rows]]
-        name_scores = torch.zeros_like(scores[0])
-        if names and blend[names.backbone]:
-            name_scores = names.scores(ridge.features[rows])
-        for penalty, ridge_scores in zip(PENALTIES, scores, strict=True):
-            best = _calibrate(ridge_scores, name_scores, ridge.labels[rows], ridge.weights[rows])
-            candidate = Hyperparameters(blend, penalty, best.sharpness, best.names_weight)
-            costs[candidate] = best.log_loss + _price_of_running(blend)
-    return min(costs, key=costs.__getitem__)
+    # Both kinds of fold choose. The ordinary ones alone then say how sure to be.
+    chosen = _choose_on(stack, folds + halves).hyperparameters
+    harder = stack.cross_validate(halves, chosen).predicted
+    harder_accuracy = (harder == stack.labels)[harder >= 0].double().mean()
+    folds = _with_fewer_judged(folds, stack.num_classes)
+    rows, logits = zip(*stack.held_out_logits(folds, chosen), strict=True)
+    calibrated = _calibrate([torch.cat(logits)], [_BACKBONE_BOUNDS], stack.labels[torch.cat(rows)])
+    return Choice(chosen.scaled(calibrated.factors[0]), calibrated.accuracy, float(harder_accuracy))
 
 
-def unvalidated(backbones: int, num_classes: int) -> Hyperparameters:
+def unvalidated(backbones: Sequence[str]) -> Hyperparameters:
     """For data with too few photographs to choose on: an even blend, and cautious scores."""
-    return Hyperparameters(blend=(1 / backbones,) * backbones, penalty=1.0, sharpness=2 * math.log(9 * num_classes))
+    return Hyperparameters(dict.fromkeys(backbones, 1 / len(backbones)), dict.fromkeys(backbones, 0.7))
 
 
-def _sample(groups: list[Tensor], photographs: int, num_classes: int) -> _Sample:
-    """Whole groups at random, until they hold enough photographs to choose on."""
+def unlike_halves(stack: Stack, groups: Tensor) -> list[Fold]:
+    """A harder test: each class is cut in two where its groups differ most, and each half is judged by the other."""
+    features, labels = stack.data.features.numpy(), stack.labels
+    side_of_group = torch.zeros(int(groups.max()) + 1, dtype=torch.bool)
+    for rows in labels.argsort(stable=True).split(labels.bincount().tolist()):
+        if len(rows) > 1:
+            place = torch.from_numpy(features[rows.numpy()] @ main_axis(features[rows.numpy()]))
+            numbers, group_of = groups[rows].unique(return_inverse=True)
+            mean_place = group_of.bincount(place) / group_of.bincount()
+            side_of_group[numbers] = mean_place > mean_place[group_of].median()
+
+    folds = []
+    for side in False, True:
+        is_left_out = side_of_group[groups] == side
+        remains = labels[~is_left_out].bincount(minlength=stack.num_classes) > 0
+        rows = is_left_out.nonzero()[:, 0]
+        if remains.sum() > 1 and remains[labels[rows]].any():
+            folds.append(Fold(rows, rows[remains[labels[rows]]]))
+    return folds
+
+
+def _choose_on(stack: Stack, folds: list[Fold]) -> Choice:
+    folds = _with_fewer_judged(folds, stack.num_classes)
+    rows = torch.cat([fold.judged for fold in folds])
+    labels = stack.labels[rows]
+    backbones = list(stack.data.channels)
+    rarity = (stack.rarity - stack.rarity.mean()).expand(len(rows), -1)
+
+    shrinkages, logits = {}, {}
+    for backbone in backbones:
+        tried = _held_out_logits(stack, backbone, folds)
+        bounds = [_BACKBONE_BOUNDS, _RARITY_BOUNDS]
+        losses = {shrinkage: _calibrate([tried[shrinkage], rarity], bounds, labels).log_loss for shrinkage in tried}
+        shrinkages[backbone] = min(losses, key=losses.__getitem__)
+        logits[backbone] = tried[shrinkages[backbone]]
+
+    candidates = []
+    for size in range(1, len(backbones) + 1):
+        for used in itertools.combinations(backbones, size):
+            names = torch.zeros_like(rarity)
+            for backbone in stack.names.keys() & used:
+                names = stack.names[backbone].logits(stack.data.of_backbone(backbone)[rows])
+            terms = [*(logits[backbone] for backbone in used), names, rarity]
+            best = _calibrate(terms, [*[_BACKBONE_BOUNDS] * size, _NAMES_BOUNDS, _RARITY_BOUNDS], labels)
+            *weights, names_weight, rarity_weight = best.factors
+            chosen = Hyperparameters(
+                weights=dict(zip(used, weights, strict=True)),
+                shrinkages={backbone: shrinkages[backbone] for backbone in used},
+                names_weight=names_weight,
+                rarity_weight=rarity_weight,
+            )
+            candidates.append((best.log_loss + _price_of_running(used, backbones), Choice(chosen, best.accuracy)))
+    return min(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def _with_fewer_judged(folds: list[Fold], num_classes: int) -> list[Fold]:
+    """A sample of each fold, so that the scores to choose on fit in memory."""
     budget = min(5000, max(500, _SCORES_TO_CHOOSE_ON // num_classes))
-    most_of_a_group = budget if photographs <= budget else budget // 8
+    step = 1 + sum(len(fold.judged) for fold in folds) // (budget + 1)
     random = torch.Generator().manual_seed(0)
-    sampled, size = [], 0
-    for index in torch.randperm(len(groups), generator=random).tolist():
-        rows = groups[index]
-        sampled.append(rows[torch.randperm(len(rows), generator=random)])
-        size += min(len(rows), most_of_a_group)
-        if size >= budget:
-            break
-    return _Sample(sampled, most_of_a_group)
+    shuffled = [fold.judged[torch.randperm(len(fold.judged), generator=random)] for fold in folds]
+    return [Fold(fold.left_out, judged[::step]) for fold, judged in zip(folds, shuffled, strict=True)]
 
 
-def _blends(backbones: int) -> Iterator[tuple[float, ...]]:
-    """Every way to share the weight in quarters."""
-    for steps in itertools.product(range(_BLEND_STEPS + 1), repeat=backbones):
-        if sum(steps) == _BLEND_STEPS:
-            yield tuple(step / _BLEND_STEPS for step in steps)
+def _held_out_logits(stack: Stack, backbone: str, folds: list[Fold]) -> dict[float, Tensor]:
+    """By shrinkage: (n,K), in the order of the folds."""
+    features = stack.data.of_backbone(backbone)
+    by_fold: dict[float, list[Tensor]] = {shrinkage: [] for shrinkage in SHRINKAGES}
+    for fold, rest in zip(folds, stack.moments_without_each(backbone, folds), strict=True):
+        for shrinkage in SHRINKAGES:
+            by_fold[shrinkage].append(FoldClassifier.of(rest, shrinkage).logits(features[fold.judged]))
+    return {shrinkage: torch.cat(logits) for shrinkage, logits in by_fold.items()}
 
 
-def _price_of_running(blend: tuple[float, ...]) -> float:
+def _price_of_running(used: Sequence[str], backbones: list[str]) -> float:
     """Each further backbone must pay its way, and of two that tie, the cheaper is taken."""
-    return WORTH_RUNNING * sum(1 + position / 2 for position, weight in enumerate(blend) if weight)
+    return WORTH_RUNNING * sum(1 + backbones.index(backbone) / 2 for backbone in used)
 
 
-def _calibrate(ridge_scores: Tensor, name_scores: Tensor, labels: Tensor, weights: Tensor) -> _Calibration:
-    """The factors on both scores (n,K) that give the least weighted log loss."""
+def _calibrate(scores: list[Tensor], bounds: list[tuple[float, float]], labels: Tensor) -> _Calibration:
+    """The factors on some scores (n,K) whose sum has the least log loss, with every class weighing the same."""
     from scipy.optimize import minimize
 
-    terms = torch.stack([ridge_scores, name_scores]).float()  # (2,n,K)
-    weights = (weights / weights.sum()).float()
+    terms = torch.stack(scores).double()  # (T,n,K)
+    weights = 1 / labels.bincount()[labels].double()
+    weights /= weights.sum()
     smoothing = 1 / (len(labels) + 2)  # Platt's: see fit_temperature
     of_labels = terms[:, torch.arange(len(labels)), labels]
-    under_targets = ((1 - smoothing) * of_labels + smoothing * terms.mean(2)) @ weights  # (2,)
+    under_targets = ((1 - smoothing) * of_labels + smoothing * terms.mean(2)) @ weights  # (T,)
 
     def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-        factors = torch.from_numpy(values).float()
+        factors = torch.from_numpy(values)
         logits = torch.tensordot(factors, terms, 1)
         loss = logits.logsumexp(1) @ weights - factors @ under_targets
-        under_predictions = (logits.softmax(1) * terms).sum(2) @ weights
-        return float(loss), (under_predictions - under_targets).double().numpy()
+        under_predictions = terms.flatten(1) @ (logits.softmax(1) * weights[:, None]).flatten()
+        return float(loss), (under_predictions - under_targets).numpy()
 
-    # The lower bound keeps the photographs in the answer even where they have not shown that they help.
-    bounds = [(1, 300), (0, 30)]
-    best = minimize(loss_and_gradient, np.array([8.0, 0.0]), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-5)
-    return _Calibration(float(best.fun), float(best.x[0]), float(best.x[1]))
+    start = np.array([1.0 if low else 0.0 for low, _ in bounds])
+    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
+    is_right = torch.tensordot(torch.from_numpy(best.x), terms, 1).argmax(1) == labels
+    return _Calibration(float(best.fun), float(is_right.double() @ weights), best.x.tolist())

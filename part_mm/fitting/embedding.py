@@ -1,7 +1,6 @@
 """Shares the photographs among the processes, embeds them through the cache, and gathers the features."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -16,20 +15,19 @@ from ..datasets.catalog import Photo, Problem
 from ..datasets.images import UnreadableImage
 from ..formats.feature_cache import FeatureCache
 from ..inference.frozen_features import network_features
+from ..inference.part_cache import PartCache
 from ..models import published
 from ..models.frozen import FrozenNetwork
 from .plan import FitPlan
 
 Progress = Callable[[str, int, int], None]  # what is being done, and how many of how many
-Wanted = Callable[[int], Collection[str]]  # the names of the features of the photograph at an index
 
 
 @dataclass
 class Embedded:
     photos: list[Photo]  # those that can be read
-    features: dict[str, np.ndarray]  # by name, a row for each of the photographs that it was wanted of
+    features: dict[str, np.ndarray]  # by name, a row for each of the photographs
     unreadable: list[Problem]
-    computed: int  # photographs that were not in the cache
 
 
 @dataclass
@@ -50,6 +48,7 @@ class _Share:
     columns: dict[str, _Column] = field(default_factory=dict)
     unreadable: dict[int, str] = field(default_factory=dict)  # the reason, by index
     uncached: int = 0
+    computed: list[int] = field(default_factory=list)  # the indices of those uncached that could be read
 
 
 class Embedder:
@@ -58,29 +57,28 @@ class Embedder:
         self.networks = networks
         self.progress = progress
         self.size = max(network.size for network in networks if network.name in plan.backbones)
+        self.part_cache: PartCache | None = None  # once the parts are known
+        self.computed: set[str] = set()  # the paths of the photographs that were not in the cache
 
-    def embed(self, photos: list[Photo], wanted: Wanted, stage: str) -> Embedded:
-        """Every process must call it, and gets the whole result."""
+    def embed(self, photos: list[Photo], wanted: Collection[str], stage: str, is_sample: bool = False) -> Embedded:
+        """Every process must call it, and gets the whole result. A sample's unreadable files are named later."""
         shares = from_every_process(lambda: self._embed_local_share(photos, wanted, stage))
         reasons = {index: reason for share in shares for index, reason in share.unreadable.items()}
         unreadable = [Problem(photos[index].path, reasons[index]) for index in sorted(reasons)]
-        if not self.plan.skip_unreadable:
+        if not (self.plan.skip_unreadable or is_sample):
             refuse_unreadable(unreadable, self.plan.catalog.root, "fit")
 
         features = {}
         for name in {name for share in shares for name in share.columns}:
             columns = [share.columns.pop(name) for share in shares if name in share.columns]
             features[name] = _gathered(columns, set(reasons))
+        self.computed.update(photos[index].path for share in shares for index in share.computed)
         readable = [photo for index, photo in enumerate(photos) if index not in reasons]
-        return Embedded(readable, features, unreadable, sum(share.uncached for share in shares) - len(reasons))
+        return Embedded(readable, features, unreadable)
 
-    def _embed_local_share(self, photos: list[Photo], wanted: Wanted, stage: str) -> _Share:
+    def _embed_local_share(self, photos: list[Photo], wanted: Collection[str], stage: str) -> _Share:
         catalog = self.plan.catalog
         local_indices = range(get_rank(), len(photos), get_world_size())
-        indices_by_name = defaultdict(list)
-        for index in local_indices:
-            for name in wanted(index):
-                indices_by_name[name].append(index)
         share = _Share()
 
         def announce(uncached: int) -> None:
@@ -88,7 +86,7 @@ class Embedder:
 
         paths = [catalog.root / photos[index].path for index in local_indices]
         results = network_features(
-            self.networks, self.size, paths, lambda i: wanted(local_indices[i]), catalog.banner, announce
+            self.networks, self.size, paths, lambda _: wanted, catalog.banner, announce, self.part_cache
         )
         for done, (position, features) in enumerate(results, 1):
             index = local_indices[position]
@@ -97,12 +95,14 @@ class Embedder:
             else:
                 for name, value in features.items():
                     if name not in share.columns:
-                        indices = np.array(indices_by_name[name])
+                        indices = np.array(local_indices)
                         share.columns[name] = _Column(indices, np.zeros((len(indices), *value.shape), value.dtype))
                     share.columns[name].put(index, value)
             if share.uncached:  # Cached photographs come first, so progress counts only the rest.
                 cached = len(paths) - share.uncached
                 self.progress(stage, done - cached, share.uncached)
+                if index not in share.unreadable:
+                    share.computed.append(index)
         return share
 
 

@@ -16,9 +16,10 @@ from ..folders import make_folder, occupying
 from ..formats.model_file import MODEL_FILE, ModelFile
 from ..models import published
 from .embedding import Progress
+from .finding_parts import PART_SAMPLE
 from .plan import FitOptions, FitPlan, plan_fit
 from .result import FIT_FILE, PARTS_FILE, FitResult
-from .run import PART_SAMPLE, Fitted, run_fit
+from .run import Fitted, run_fit
 
 DrawParts = Callable[[ImageClassifier, list[Path], Path], None]  # the model, some photographs, and the file to write
 _PICTURED = 8

@@ -6,17 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from ..datasets.groups import PHOTOGRAPH_MORE
 from ..errors import some_of
+from ..evaluation.accuracy import Accuracy
 from ..files import replacing
-from ..formats.fit_record import FitRecord
 from ..formats.model_file import MODEL_FILE
 from .changes import Changes, changes
+from .choosing import TOO_EASY
 from .plan import EarlierFit
 from .run import Fitted
 
 FIT_FORMAT = 1
 FIT_FILE = "fit.json"
 PARTS_FILE = "parts.png"
+_SCORES = {"train": "cross-validated", "val": "hold-out", "test": "test"}
 
 
 @dataclass
@@ -33,31 +36,29 @@ class FitResult:
     groups: int
     embedded: int  # photographs that were not in the cache
     blend: dict[str, float]
-    penalty: float
+    penalty: float  # the shrinkage of the leading backbone
     names_weight: float
     parts: list[str]
     unknown_below: float
     changes: Changes | None = None
     notes: list[str] = field(default_factory=list)
+    accuracies: dict[str, Accuracy] = field(default_factory=dict)  # cross-validated, hold-out and test, with intervals
 
     @classmethod
     def of(cls, checkpoint: Path, fitted: Fitted, earlier: EarlierFit | None) -> "FitResult":
         card, record, solution = fitted.network.card, fitted.record, fitted.solution
-        notes = list(fitted.notes)
-        unjudged = {card.classes[record.labels[row]] for row in record.training_rows() if record.predicted[row] < 0}
-        if unjudged:
-            notes.append(
-                "Learned, but left out of the cross-validated score, since each is one photograph or one group: "
-                f"{some_of(sorted(unjudged))}."
-            )
+        notes = [*fitted.notes, *_notes_on_the_score(fitted)]
         if not solution.knows_strangers:
             notes.append('There are too few photographs to place the threshold of "unknown".')
+        accuracies = _accuracies(fitted)
+        top1 = {name: accuracy.top1 for name, accuracy in accuracies.items()}
+        cross_validated = accuracies.get("cross-validated")
         return cls(
             checkpoint=checkpoint,
-            cross_validated_top1=_top1(record, "train"),
-            cross_validated_mean_recall=_mean_recall(record, "train"),
-            test_top1=_top1(record, "test"),
-            val_top1=_top1(record, "val"),
+            cross_validated_top1=top1.get("cross-validated"),
+            cross_validated_mean_recall=cross_validated.mean_recall if cross_validated else None,
+            test_top1=top1.get("test"),
+            val_top1=top1.get("hold-out"),
             classes=len(card.classes),
             photographs=len(record.training_rows()),
             groups=max(record.groups) + 1,
@@ -69,6 +70,7 @@ class FitResult:
             unknown_below=solution.head.unknown_below,
             changes=changes(earlier.record, earlier.card.classes, record, card.classes) if earlier else None,
             notes=notes,
+            accuracies=accuracies,
         )
 
     def save(self, path: Path) -> None:
@@ -88,7 +90,7 @@ class FitResult:
             f"{name} {weight:.0%}" if weight else f"{name} left out, as it adds nothing"
             for name, weight in self.blend.items()
         ]
-        chosen = f"Chose: {', '.join(backbones)}; penalty {self.penalty:g}"
+        chosen = f"Backbones chosen: {', '.join(backbones)}"
         if self.names_weight > 0.1:
             chosen += "; the classes' names help"
         lines = [f"Embedded {self.embedded:,} photographs that were not in the cache.", chosen]
@@ -96,33 +98,53 @@ class FitResult:
             lines.append(
                 f"Parts: {', '.join(self.parts)}. They are pictured in {self.checkpoint.with_name(PARTS_FILE)}"
             )
-        if self.cross_validated_top1 is not None:
-            scored = f"{self.photographs:,} training photographs"
-            if grouped_by:
-                scored += f", in {self.groups:,} groups by {' and '.join(grouped_by)}"
-            lines.append(f"Cross-validated top-1 on {scored}: {self.cross_validated_top1:.1f}")
+        if grouped_by:
+            lines.append(
+                f"Groups among the {self.photographs:,} training photographs, by {' and '.join(grouped_by)}: "
+                f"{self.groups:,}."
+            )
+        for name, accuracy in self.accuracies.items():
+            lines.append(f"{name.capitalize()} accuracy on {accuracy.photographs:,} photographs: {accuracy}")
         lines += [f"Note: {note}" for note in self.notes]
         if self.changes:
             lines.append(str(self.changes))
         return "\n".join(lines)
 
 
-def _scored(record: FitRecord, split: str) -> tuple[np.ndarray, np.ndarray]:
-    """The labels and the answers of a split's photographs that have an answer."""
-    labels, predicted = np.array(record.labels), np.array(record.predicted)
-    rows = (np.array(record.splits) == split) & (predicted >= 0)
-    return labels[rows], predicted[rows]
+def _accuracies(fitted: Fitted) -> dict[str, Accuracy]:
+    """Of each split that has photographs with an answer."""
+    record = fitted.record
+    labels, predicted, splits = np.array(record.labels), np.array(record.predicted), np.array(record.splits)
+    accuracies = {}
+    for split, name in _SCORES.items():
+        rows = (splits == split) & (predicted >= 0)
+        if rows.any():
+            accuracies[name] = Accuracy.of(labels[rows], predicted[rows], fitted.groups[rows])
+    return accuracies
 
 
-def _top1(record: FitRecord, split: str) -> float | None:
-    labels, predicted = _scored(record, split)
-    return 100 * float(np.mean(labels == predicted)) if len(labels) else None
+def _notes_on_the_score(fitted: Fitted) -> list[str]:
+    record, solution, classes = fitted.record, fitted.solution, fitted.network.card.classes
+    unjudged = [row for row in record.training_rows() if record.predicted[row] < 0]
+    if len(unjudged) == len(record.training_rows()):
+        note = (
+            "These photographs cannot be scored by cross-validation: each class is mostly one photograph or one group, "
+            f"such as a burst. {PHOTOGRAPH_MORE}"
+        )
+        return [note + (' Until then, its scores and "unknown" may be too sure.' if solution.is_validated else "")]
 
-
-def _mean_recall(record: FitRecord, split: str) -> float | None:
-    from sklearn.metrics import recall_score
-
-    labels, predicted = _scored(record, split)
-    if not len(labels):
-        return None
-    return 100 * float(recall_score(labels, predicted, labels=np.unique(labels), average="macro"))
+    notes = []
+    judged_labels = {record.labels[row] for row in record.training_rows() if record.predicted[row] >= 0}
+    if names := [name for label, name in enumerate(classes) if label not in judged_labels]:
+        notes.append(
+            "Learned, but left out of the cross-validated score, since each is one photograph or one group: "
+            f"{some_of(sorted(names))}. Photograph other specimens of them."
+        )
+    if count := sum(record.labels[row] in judged_labels for row in unjudged):
+        notes.append(f"{count:,} photographs are learned but not scored, since their group holds most of its class.")
+    if solution.harder_accuracy is not None and solution.harder_accuracy < TOO_EASY:
+        notes.append(
+            f"In a harder test, where each class is learned from one half and scored on the half least like it, top-1 "
+            f"is {100 * solution.harder_accuracy:.1f}. Photographs from other shoots may score nearer to that."
+        )
+    return notes

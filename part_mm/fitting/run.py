@@ -1,5 +1,6 @@
-"""The steps of `fit`, in order: embed, group, solve, score the other splits, find parts, assemble."""
+"""The steps of `fit`, in order: narrow the backbones, find parts, embed, solve, score the other splits, assemble."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,10 @@ from mmpretrain.models import ImageClassifier
 from torch import Tensor
 
 from ..compat.distributed import from_the_first_process
-from ..datasets.bursts import find_groups
 from ..datasets.catalog import Catalog, Photo
 from ..datasets.content import digests
-from ..datasets.copies import find_copies
-from ..datasets.seen import copies_of_training
+from ..datasets.groups import Groups
+from ..datasets.seen import WHY_UNSCORED
 from ..datasets.splits import Split
 from ..errors import PartError, some_of
 from ..evaluation.cross_validation import Answers
@@ -21,16 +21,19 @@ from ..evaluation.wrong_labels import margins_with_and_without_burst
 from ..formats.fit_record import FitRecord
 from ..formats.model_file import ModelCard
 from ..inference.frozen_features import THUMBNAIL, TIME
-from ..layers.prototypes import STEADY, Prototypes, fit_prototypes, grid_labels, steadiness
-from ..layers.ridge import CHUNK, Ridge
+from ..inference.part_cache import PartCache
+from ..layers.discriminant import CHUNK
 from ..models import published
 from ..models.frozen import FrozenNetwork
 from .assembling import Backbone, assemble
 from .embedding import Embedded, Embedder, Progress, name_embeddings
+from .finding_parts import by_content, find_prototypes
+from .grouping import features_for, group_others, group_training
 from .plan import FitPlan
 from .solving import Solution, solve
 
-PART_SAMPLE = 320  # the photographs that prototypes are found on
+CHOICE_SAMPLE = 2000  # photographs. With over twice as many, the backbones are chosen on such a sample
+_LEAST_OF_A_CLASS = 20  # in that sample. With many classes, it then holds only some of them
 
 
 @dataclass
@@ -38,7 +41,8 @@ class Fitted:
     network: ImageClassifier  # with its `card`
     record: FitRecord
     solution: Solution
-    grouped_by: list[str]  # the kinds of evidence that joined any photographs
+    groups: np.ndarray  # for each photograph of the record
+    grouped_by: list[str]  # the kinds of evidence that joined any training photographs
     embedded: int  # photographs that were not in the cache
     notes: list[str]
 
@@ -46,8 +50,7 @@ class Fitted:
 @dataclass
 class _Solved:
     solution: Solution
-    groups: list[int]  # for each training photograph
-    grouped_by: list[str]
+    groups: Groups
 
 
 @dataclass
@@ -56,40 +59,46 @@ class _HeldOut:
 
     photos: list[Photo]
     splits: list[str]
+    groups: np.ndarray
     embeddings: Tensor  # (n,D), after the neck
-    copies: set[str]  # the paths of those that copy a training photograph, and are not among `photos`
+    unscored: list[str]  # the paths of those that share a group with a training photograph, and are not among `photos`
 
 
 def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
     """The model on the first process, and None on the others."""
     catalog = plan.catalog
     backbones = _load_backbones(plan)
-    networks = [backbone.network for backbone in backbones]
-    candidates = [network for network in networks if network.name in plan.backbones]
-    embedder = Embedder(plan, networks, progress)
+    networks = {backbone.network.name: backbone.network for backbone in backbones}
+    embedder = Embedder(plan, list(networks.values()), progress)
+    offered = [network for name, network in networks.items() if name in plan.backbones]
+    candidates = _narrowed(embedder, offered)
 
-    training = _embed_training(plan, embedder, candidates)
+    prototypes = find_prototypes(embedder, also_wanted=features_for(candidates))
+    if prototypes and plan.parts.finder:
+        embedder.part_cache = PartCache(networks[plan.parts.finder], prototypes, embedder.size, catalog.banner)
+    training = _embed_training(embedder, candidates)
+    embedder.part_cache = None
     solved = None
 
     def solve_and_name_the_backbones() -> list[str]:  # The other processes need no more than their names.
         nonlocal solved
         progress("Solving", 0, 0)
-        solved = _solve(catalog, training, candidates)
+        solved = _solve(catalog, training, candidates, list(range(len(catalog.classes))))
         return solved.solution.used_backbones
 
-    used = from_the_first_process(solve_and_name_the_backbones)
+    used = [networks[name] for name in from_the_first_process(solve_and_name_the_backbones)]
     split_of = {photo: split for split, photos in catalog.splits.items() if split != "train" for photo in photos}
-    wanted = [THUMBNAIL, TIME, *(f"{name}/embedding" for name in used)]
-    others = embedder.embed(list(split_of), lambda _: wanted, "Scoring")
+    wanted = [THUMBNAIL, TIME, *(f"{network.name}/embedding" for network in used)]
+    others = embedder.embed(list(split_of), wanted, "Scoring")
     if not is_main_process():
         return None
 
     assert solved is not None
     solution = solved.solution
-    held_out = _held_out(catalog, training, others, split_of, solution)
+    solution.blend = {network.name: solution.blend.get(network.name, 0.0) for network in offered}
+    held_out = _held_out(catalog, training, others, split_of, solution, used)
     answers = _all_answers(solution, held_out)
     record = _record(catalog, training, held_out, answers, solved)
-    prototypes = plan.parts.kept or _find_parts(plan, training, progress)
 
     network, config = assemble(plan, backbones, solution, prototypes, embedder.size)
     skipped = [problem.path for problem in (*training.unreadable, *others.unreadable)]
@@ -97,15 +106,21 @@ def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
         config,
         catalog.classes,
         temperature=1.0 if solution.is_validated else None,  # The classifier's own scale is the calibration.
-        split=Split(skipped=skipped, unscored=sorted(held_out.copies)),
+        split=Split(skipped=skipped, unscored=held_out.unscored),
         likely_wrong_labels=_likely_wrong_labels(record, solution, held_out, answers),
         seen=sorted({record.digests[row] for row in record.training_rows()}),
         fit=record,
         part_names=list(plan.parts.names) if prototypes else [],
     )
-    notes = _notes(plan, network.card)
-    embedded = training.computed + others.computed
-    return Fitted(network.to(plan.device).eval(), record, solution, solved.grouped_by, embedded, notes)
+    return Fitted(
+        network=network.to(plan.device).eval(),
+        record=record,
+        solution=solution,
+        groups=np.concatenate([solved.groups.numbers, held_out.groups]),
+        grouped_by=solved.groups.evidence,
+        embedded=len(embedder.computed),
+        notes=_notes(plan, network.card),
+    )
 
 
 def _load_backbones(plan: FitPlan) -> list[Backbone]:
@@ -116,62 +131,70 @@ def _load_backbones(plan: FitPlan) -> list[Backbone]:
     return sorted(backbones, key=lambda backbone: sum(weight.numel() for weight in backbone.network.parameters()))
 
 
-def _embed_training(plan: FitPlan, embedder: Embedder, candidates: list[FrozenNetwork]) -> Embedded:
-    catalog = plan.catalog
-    photos = catalog.splits["train"]
-    of_all = [THUMBNAIL, TIME]
-    for network in candidates:
-        of_all.append(f"{network.name}/embedding")
-        if network.finds_parts:
-            of_all.append(f"{network.name}/scene")
-    of_part_sample = [*of_all, f"{plan.parts.finder}/tokens", f"{plan.parts.finder}/attention"]
+def _narrowed(embedder: Embedder, offered: list[FrozenNetwork]) -> list[FrozenNetwork]:
+    """On a large set, those that a sample shows to be worth running on the rest."""
+    catalog = embedder.plan.catalog
+    if len(offered) == 1 or len(catalog.splits["train"]) <= 2 * CHOICE_SAMPLE:
+        return offered
+    sample = embedder.embed(_choice_sample(catalog), features_for(offered), "Choosing the backbones", is_sample=True)
+    labels = sorted({photo.label for photo in sample.photos})
+    if len(labels) < 2:
+        return offered
+    used = from_the_first_process(lambda: _solve(catalog, sample, offered, labels).solution.used_backbones)
+    return [network for network in offered if network.name in used]
 
-    part_sample = set()
-    if plan.parts.are_to_be_found:
-        # Chosen by content, so that the same ones are chosen, and found in the cache, after an update.
-        contents = from_the_first_process(lambda: digests(catalog.root / photo.path for photo in photos))
-        part_sample = set(np.argsort(contents)[:PART_SAMPLE].tolist())
-    training = embedder.embed(photos, lambda index: of_part_sample if index in part_sample else of_all, "Embedding")
 
+def _choice_sample(catalog: Catalog) -> list[Photo]:
+    of_class = defaultdict(list)
+    for photo in by_content(catalog):
+        of_class[photo.label].append(photo)
+    most_of_a_class = max(_LEAST_OF_A_CLASS, CHOICE_SAMPLE // len(of_class))
+    sample: list[Photo] = []
+    for photos in of_class.values():
+        if len(sample) < CHOICE_SAMPLE:
+            sample += photos[:most_of_a_class]
+    return sample
+
+
+def _embed_training(embedder: Embedder, candidates: list[FrozenNetwork]) -> Embedded:
+    catalog = embedder.plan.catalog
+    training = embedder.embed(catalog.splits["train"], features_for(candidates), "Embedding")
     present = {photo.label for photo in training.photos}
     if absent := [name for label, name in enumerate(catalog.classes) if label not in present]:
         raise PartError(f"No training photograph can be read for {some_of(absent)}. Add one, or remove the class.")
     return training
 
 
-def _solve(catalog: Catalog, training: Embedded, candidates: list[FrozenNetwork]) -> _Solved:
-    features = training.features
-    labels = torch.tensor([photo.label for photo in training.photos])
-    embeddings = {network.name: features[f"{network.name}/embedding"] for network in candidates}
-    groups, grouped_by = find_groups(
-        labels.numpy(),
-        copies=find_copies(list(features[THUMBNAIL]), [catalog.root / photo.path for photo in training.photos]),
-        declared=[catalog.groups.get(photo.path) for photo in training.photos],
-        times=features[TIME],
-        scenes=[features.get(f"{name}/scene", embedding) for name, embedding in embeddings.items()],
-    )
+def _solve(catalog: Catalog, training: Embedded, candidates: list[FrozenNetwork], labels: list[int]) -> _Solved:
+    """For the classes with those `labels`, which are in order."""
+    groups, copies = group_training(catalog, training, candidates)
     solution = solve(
-        {name: torch.from_numpy(embedding) for name, embedding in embeddings.items()},
-        labels,
-        torch.from_numpy(groups),
-        len(catalog.classes),
-        name_embeddings(candidates, catalog.classes),
+        {network.name: torch.from_numpy(training.features[f"{network.name}/embedding"]) for network in candidates},
+        torch.from_numpy(np.searchsorted(labels, [photo.label for photo in training.photos])),
+        torch.from_numpy(groups.numbers),
+        len(labels),
+        name_embeddings(candidates, [catalog.classes[label] for label in labels]),
+        torch.from_numpy(copies.numbers),
     )
-    return _Solved(solution, groups.tolist(), grouped_by)
+    return _Solved(solution, groups)
 
 
 def _held_out(
-    catalog: Catalog, training: Embedded, others: Embedded, split_of: dict[Photo, str], solution: Solution
+    catalog: Catalog,
+    training: Embedded,
+    others: Embedded,
+    split_of: dict[Photo, str],
+    solution: Solution,
+    used: list[FrozenNetwork],
 ) -> _HeldOut:
-    thumbnails = [*training.features[THUMBNAIL], *others.features.get(THUMBNAIL, ())]
-    copies = copies_of_training(catalog, training.photos, others.photos, thumbnails)
-    rows = [row for row, photo in enumerate(others.photos) if photo.path not in copies]
-    embeddings = torch.zeros(0, solution.head.fc.in_features)
-    if rows:
-        of_backbones = [others.features[f"{name}/embedding"][rows] for name in solution.used_backbones]
-        (embeddings,) = solution.neck(tuple(map(torch.from_numpy, of_backbones)))
-    photos = [others.photos[row] for row in rows]
-    return _HeldOut(photos, [split_of[photo] for photo in photos], embeddings, copies)
+    if not others.photos:
+        return _HeldOut([], [], np.zeros(0, int), torch.zeros(0, solution.head.fc.in_features), [])
+    groups, is_seen = group_others(catalog, training, others, used)
+    of_backbones = [others.features[f"{network.name}/embedding"][~is_seen] for network in used]
+    (embeddings,) = solution.neck(tuple(map(torch.from_numpy, of_backbones)))
+    photos = [others.photos[row] for row in np.flatnonzero(~is_seen)]
+    unscored = sorted(others.photos[row].path for row in np.flatnonzero(is_seen))
+    return _HeldOut(photos, [split_of[photo] for photo in photos], groups[~is_seen], embeddings, unscored)
 
 
 @torch.no_grad()
@@ -186,6 +209,7 @@ def _all_answers(solution: Solution, held_out: _HeldOut) -> Answers:
 
 def _record(catalog: Catalog, training: Embedded, held_out: _HeldOut, answers: Answers, solved: _Solved) -> FitRecord:
     photos = [*training.photos, *held_out.photos]
+    blend = solved.solution.blend
     return FitRecord(
         paths=[photo.path for photo in photos],
         digests=digests(catalog.root / photo.path for photo in photos),
@@ -195,9 +219,9 @@ def _record(catalog: Catalog, training: Embedded, held_out: _HeldOut, answers: A
         scores=answers.score.tolist(),
         rivals=answers.rival.tolist(),
         margins=answers.margin.tolist(),
-        groups=solved.groups,
-        penalty=solved.solution.hyperparameters.penalty,
-        blend=solved.solution.blend,
+        groups=solved.groups.numbers.tolist(),
+        penalty=solved.solution.hyperparameters.shrinkages[max(blend, key=blend.__getitem__)],
+        blend=blend,
     )
 
 
@@ -206,30 +230,13 @@ def _likely_wrong_labels(
 ) -> list[tuple[str, int, int, float]]:
     """Path, label, rival and margin of each photograph that leans to another class."""
     embeddings = torch.cat([solution.head.gallery, held_out.embeddings.half()])
-    ridge = Ridge(embeddings, torch.tensor(record.labels), solution.head.num_classes)
-    margins = margins_with_and_without_burst(ridge, solution.hyperparameters, answers)
+    labels = torch.tensor(record.labels)
+    margins = margins_with_and_without_burst(embeddings, labels, solution.head.num_classes, answers)
     return [
         (path, label, rival, margin)
         for path, label, (rival, margin) in zip(record.paths, record.labels, margins, strict=True)
         if margin < 0
     ]
-
-
-def _find_parts(plan: FitPlan, training: Embedded, progress: Progress) -> Prototypes | None:
-    finder = plan.parts.finder
-    if f"{finder}/tokens" not in training.features:
-        return None
-    progress("Finding parts", 0, 0)
-    tokens = torch.from_numpy(training.features[f"{finder}/tokens"]).float()
-    attention = torch.from_numpy(training.features[f"{finder}/attention"]).float()
-    return _steady_parts(tokens, attention, plan.parts.count)
-
-
-def _steady_parts(tokens: Tensor, attention: Tensor, num_parts: int) -> Prototypes | None:
-    prototypes = fit_prototypes(tokens, attention, num_parts)
-    if prototypes is None or steadiness(grid_labels(tokens, attention, prototypes)) < STEADY:
-        return None
-    return prototypes
 
 
 def _notes(plan: FitPlan, card: ModelCard) -> list[str]:
@@ -240,8 +247,8 @@ def _notes(plan: FitPlan, card: ModelCard) -> list[str]:
         )
     if plan.parts.count and plan.parts.finder is None:
         notes.append(f"No parts, since they need DINOv2. --parts {plan.parts.count} adds it for that alone.")
-    if copies := card.split.unscored:
-        notes.append(f"{len(copies):,} val or test photographs are copies of training ones, and are not scored.")
+    if unscored := card.split.unscored:
+        notes.append(f"{len(unscored):,} val or test photographs are not scored, as {WHY_UNSCORED}.")
     if skipped := card.split.skipped:
         notes.append(f"Skipped {len(skipped):,} unreadable files: {some_of(skipped)}.")
     return notes

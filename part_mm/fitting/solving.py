@@ -7,60 +7,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from ..evaluation.cross_validation import Answers, Hyperparameters, NameClassifier, channel_scale, cross_validate
-from ..layers.familiarity import fit_familiarity
-from ..layers.ridge import CHUNK, Ridge
+from ..evaluation.accuracy import can_be_scored
+from ..evaluation.cross_validation import Answers, Fold, make_folds
 from ..models.ridge_head import BlendNeck, RidgeHead
 from .choosing import choose, unvalidated
+from .stacking import Hyperparameters, Stack
+from .strangers import fit_familiarity
 
 
 @dataclass
 class Solution:
     neck: BlendNeck
     head: RidgeHead
-    blend: dict[str, float]  # every backbone that was tried, with its weight
+    blend: dict[str, float]  # every backbone that was tried, with its share of the weight
     hyperparameters: Hyperparameters
-    cross_validated: Answers
-    is_validated: bool
+    cross_validated: Answers  # none, if no honest score exists
+    is_validated: bool  # Something was held out to choose and calibrate on, even if it gives no honest score.
     knows_strangers: bool  # There were enough photographs to place the threshold of "unknown".
+    harder_accuracy: float | None = None  # see `unlike_halves`
 
     @property
     def used_backbones(self) -> list[str]:
         return [name for name, weight in self.blend.items() if weight]
-
-
-@dataclass
-class Standardised:
-    """The backbones' embeddings side by side. Each is put at length 1, centred, and scaled to a mean length of 1."""
-
-    features: Tensor  # (N,D)
-    mean: Tensor  # (D,)
-    spread: Tensor  # (D,), the same over one backbone's channels
-    channels: dict[str, slice]  # of each backbone
-
-    @classmethod
-    def of(cls, embeddings: Mapping[str, Tensor]) -> "Standardised":
-        count = len(next(iter(embeddings.values())))
-        width = sum(embedding.shape[1] for embedding in embeddings.values())
-        result = cls(torch.empty(count, width), torch.empty(width), torch.empty(width), {})
-        start = 0
-        for name, embedding in embeddings.items():
-            channels = result.channels[name] = slice(start, start + embedding.shape[1])
-            start = channels.stop
-            block = result.features[:, channels]  # worked on in place, since N may be very large
-            F.normalize(embedding, dim=1, out=block)
-            result.mean[channels] = block.mean(0)
-            block -= result.mean[channels]
-            result.spread[channels] = block.norm(dim=1).square().mean().sqrt().clamp(min=1e-3)
-            block /= result.spread[channels]
-        return result
-
-    @property
-    def widths(self) -> list[int]:
-        return [channels.stop - channels.start for channels in self.channels.values()]
 
 
 def solve(
@@ -69,31 +39,66 @@ def solve(
     groups: Tensor,
     num_classes: int,
     names: Mapping[str, Tensor] | None = None,
+    copies: Tensor | None = None,
 ) -> Solution:
     """Choose the hyperparameters, cross-validate them, and solve on every photograph.
 
     Args:
         embeddings: Each backbone's (N,C), the cheapest backbone first.
         names: The classes' names (K,C), under the one backbone in whose space they lie.
+        copies: Finer groups (N,), of copies alone. Where `groups` leave no honest score, the choices are made on these.
     """
-    data = Standardised.of(embeddings)
-    name_classifier = _name_classifier(data, names) if names else None
-    ridge = Ridge(data.features, labels, num_classes)
-    validated = choose(ridge, data.widths, groups, name_classifier)
-    chosen = validated or unvalidated(len(data.widths), num_classes)
-    cross_validated = cross_validate(ridge, data.widths, groups, chosen, name_classifier)
-    weight, bias = _classifier(ridge, data.widths, chosen, name_classifier)
+    stack = Stack.of(embeddings, labels, num_classes, names)
+    folds = make_folds(labels, groups)
+    is_scored = _can_be_scored(folds, labels, groups)
+    if not is_scored and copies is not None:
+        groups = copies
+        folds = make_folds(labels, groups)
 
-    # The neck applies the blend, and drops the backbones that have no weight.
-    scale = channel_scale(chosen.blend, data.widths).float()
+    choice = choose(stack, folds, groups) if folds else None
+    chosen = choice.hyperparameters if choice else unvalidated(list(embeddings))
+    cross_validated = stack.cross_validate(folds, chosen) if is_scored else Answers.none_yet(labels)
+    blend = {name: chosen.weights.get(name, 0.0) / sum(chosen.weights.values()) for name in embeddings}
+    neck, head, knows_strangers = _neck_and_head(stack, chosen, blend, folds)
+    return Solution(
+        neck=neck,
+        head=head,
+        blend=blend,
+        hyperparameters=chosen,
+        cross_validated=cross_validated,
+        is_validated=choice is not None,
+        knows_strangers=knows_strangers,
+        harder_accuracy=choice.harder_accuracy if choice and is_scored else None,
+    )
+
+
+def _can_be_scored(folds: list[Fold], labels: Tensor, groups: Tensor) -> bool:
+    is_judged = torch.zeros(len(labels), dtype=torch.bool)
+    for fold in folds:
+        is_judged[fold.judged] = True
+    return can_be_scored(labels.numpy(), groups.numpy(), is_judged.numpy())
+
+
+def _neck_and_head(
+    stack: Stack, chosen: Hyperparameters, blend: dict[str, float], folds: list[Fold]
+) -> tuple[BlendNeck, RidgeHead, bool]:
+    """And whether "unknown" has a threshold. The stack's features become the gallery, so it is of no use after this."""
+    data = stack.data
+    weight, bias = stack.solve(chosen)
+
+    # The neck drops the backbones that have no weight, and scales the rest so that a cosine follows the blend.
+    scale = torch.zeros(len(data.mean))
+    for name, channels in data.channels.items():
+        scale[channels] = blend[name] ** 0.5
     used = scale > 0
-    neck = BlendNeck([width for width, share in zip(data.widths, chosen.blend, strict=True) if share])
+    widths = [channels.stop - channels.start for name, channels in data.channels.items() if blend[name]]
+    neck = BlendNeck(widths)
     neck.load_state_dict({"mean": data.mean[used], "scale": (scale / data.spread)[used]})
     gallery = data.features if used.all() else data.features[:, used]
     gallery *= scale[used]
 
-    familiarity = fit_familiarity(gallery, labels, groups, num_classes)
-    head = RidgeHead(num_classes, in_channels=int(used.sum()), gallery_size=len(labels))
+    familiarity = fit_familiarity(gallery, widths, stack.labels, stack.num_classes, folds)
+    head = RidgeHead(stack.num_classes, in_channels=sum(widths), gallery_size=len(gallery))
     head.load_state_dict(
         {
             "fc.weight": weight[:, used] / scale[used],
@@ -104,41 +109,4 @@ def solve(
             "gallery": gallery,
         }
     )
-    return Solution(
-        neck=neck,
-        head=head,
-        blend=dict(zip(embeddings, chosen.blend, strict=True)),
-        hyperparameters=chosen,
-        cross_validated=cross_validated,
-        is_validated=validated is not None,
-        knows_strangers=familiarity.has_threshold,
-    )
-
-
-def _name_classifier(data: Standardised, names: Mapping[str, Tensor]) -> NameClassifier:
-    """Scores a photograph by its cosine to each name, less their mean, and scaled to a deviation of 1."""
-    ((backbone, vectors),) = names.items()
-    on_embeddings = torch.zeros(len(vectors), len(data.mean))  # (K,D)
-    on_embeddings[:, data.channels[backbone]] = vectors - vectors.mean(0)
-
-    # The same scores from the standardised features, since embedding = features x spread + mean.
-    weight = on_embeddings * data.spread
-    bias = on_embeddings @ data.mean
-    sample = data.features[:: 1 + len(data.features) // CHUNK]
-    deviation = (sample @ weight.T + bias).std(correction=0).clamp(min=1e-6)
-    return NameClassifier(
-        list(data.channels).index(backbone), (weight / deviation).double(), (bias / deviation).double()
-    )
-
-
-def _classifier(
-    ridge: Ridge, widths: list[int], chosen: Hyperparameters, names: NameClassifier | None
-) -> tuple[Tensor, Tensor]:
-    """Weight (K,D) and bias (K,) from every photograph, whose logits are calibrated."""
-    weight, bias = ridge.solve(channel_scale(chosen.blend, widths), chosen.penalty)
-    weight = chosen.sharpness * weight
-    bias = chosen.sharpness * bias
-    if names and chosen.names_weight:
-        weight += chosen.names_weight * names.weight
-        bias += chosen.names_weight * names.bias
-    return weight, bias
+    return neck, head, familiarity.has_threshold

@@ -11,12 +11,12 @@ class FitRecord:
     digests: list[str]
     splits: list[str]
     labels: list[int]
-    predicted: list[int]  # by a classifier that saw neither it nor its group. -1: no other group shows its class
+    predicted: list[int]  # by a classifier that saw neither it nor its group. -1: it could not be judged
     scores: list[float]  # of that prediction
     rivals: list[int]  # its best class other than the label
     margins: list[float]  # the label's logit less the rival's
     groups: list[int]  # for each training photograph
-    penalty: float
+    penalty: float  # the shrinkage of the leading backbone. In older files, the penalty of a ridge regression
     blend: dict[str, float]  # each backbone's weight
 
     def training_rows(self) -> range:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,10 @@ from typing import Any
 from torch import Tensor
 
 from ..compat.checkpoints import read_checkpoint, weights_of, with_builtin_types, write_checkpoint
+from ..datasets.catalog import Catalog
+from ..datasets.layouts import read_catalog
 from ..datasets.reading import Reading
+from ..datasets.seen import Seen, find_seen, outside_training
 from ..datasets.splits import Split
 from ..datasets.wrapping import innermost
 from ..errors import PartError
@@ -72,6 +76,30 @@ class ModelCard:
         if data_root and self.data_root and Path(data_root).resolve() == self.data_root.resolve():
             remembered = innermost(self.config["test_dataloader"]["dataset"]).get("reading")
         return Reading.of(remembered).changed(given).as_dict()
+
+    def _is_its_data(self, catalog: Catalog) -> bool:
+        return self.data_root is not None and self.data_root.resolve() == (catalog.given or catalog.root).resolve()
+
+    def seen_of(self, catalog: Catalog) -> Seen:
+        """Which photographs of a data set this model must not be scored on."""
+        home = None
+        if self.data_root and self.seen and not self._is_its_data(catalog):
+            with suppress(PartError):  # `find_seen` says so if its photographs are gone.
+                home = read_catalog(self.data_root, reading=self.reading_for(self.data_root))
+        return find_seen(catalog, self.seen, home)
+
+    def split_for(self, catalog: Catalog, seen: Seen) -> Split:
+        """How to score it: on its own hold-out, and on nothing that it has `seen`."""
+        if catalog.is_benchmark:  # An official split is scored whole.
+            return replace(self.split, unscored=list(self.split.unscored))
+        split = replace(self.split, unscored=[])
+        unscored = set(seen.paths)
+        if self.fit and self._is_its_data(catalog):  # Its embeddings may have found tighter crops.
+            unscored.update(self.split.unscored)
+        split.unscored = sorted(
+            photo.path for photo in outside_training(split.apply(catalog)) if photo.path in unscored
+        )
+        return split
 
     @classmethod
     def of(cls, cfg: Any, classes: Any, **rest: Any) -> "ModelCard":

@@ -82,7 +82,8 @@ def iter_cached_features(
 ) -> Iterator[tuple[int, Features | UnreadableImage]]:
     """Each request's position with its features. Cached photographs come first.
 
-    `forward(keys, views)` computes the rest, and `announce` is told beforehand for how many photographs.
+    `forward(keys, views)` computes the rest, and `announce` is told beforehand for how many photographs. Whatever else
+    `forward` gives is cached too.
     """
     by_missing_keys: dict[tuple[str, ...], list[Request]] = defaultdict(list)
     with FeatureCache() as cache:
@@ -107,7 +108,7 @@ def iter_cached_features(
                 features = cache.get(request.digest, [key for key in request.keys if key not in missing]) | computed
                 if evicted := [key for key in request.keys if key not in features]:  # by another writer
                     features |= _rows(partial(forward, evicted), [view(request.position)])[0]
-                cache.put(request.digest, {key: features[key] for key in missing})
+                cache.put(request.digest, computed)
                 yield request.position, features
 
 

@@ -3,25 +3,25 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..datasets.catalog import Photo
 from ..datasets.images import UnreadableImage, fit_within, read_image, resize
+from ..datasets.likeness import Scenes
 from ..errors import PartError
 from ..evaluation.findings import Scored
 from ..evaluation.wrong_labels import LabelMargin
 from ..formats.fit_record import FitRecord
 from ..layers.outlines import part_map
-from ..layers.prototypes import part_scores, winners
 from ..models.frozen import FINE_SIZE
 from .activation import Explanation
-from .frozen_features import network_features, normalised
+from .frozen_features import network_features, normalised, scenes_of
 from .guide import PairStudy, study_pairs
+from .part_cache import PartCache, PartGrid, find_part_grids
 from .part_maps import PartMap, as_competing
 from .recognizer import Outputs, Recognizer, ScoredData, TrainingSet
 
@@ -99,24 +99,25 @@ class FittedRecognizer(Recognizer):
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
         images = normalised([resize(image, FINE_SIZE, FINE_SIZE)], self.device)
         described = self.network.backbone.part_finder.describe(images, with_tokens=True, fine=True)
-        return self._part_map(described["tokens"], described["attention"], image)
+        return _part_map(self._part_grid(described["tokens"], described["attention"]), image)
 
     def find_parts_in_files(self, paths: Sequence[Path], side: int) -> Iterator[tuple[int, np.ndarray, PartMap]]:
-        """At the size of `fit`, whose tokens the cache may hold. Files that cannot be read are left out."""
-        finder = self.network.backbone.part_finder
+        """At the size of `fit`, which has left the parts or the tokens in the cache. Unreadable files are left out."""
+        finder, size = self.network.backbone.part_finder, self.preprocessing.crop
+        grids = PartCache(finder, self.network.head.parts.prototypes, size).get(paths)
+        rest = [index for index in range(len(paths)) if index not in grids]
         names = [f"{finder.name}/tokens", f"{finder.name}/attention"]
-        for index, features in network_features([finder], self.preprocessing.crop, paths, lambda _: names):
+        for position, features in network_features([finder], size, [paths[i] for i in rest], lambda _: names):
             if not isinstance(features, UnreadableImage):
-                image = fit_within(read_image(paths[index], side), side)
-                tokens, attention = (torch.from_numpy(features[name]).float()[None].to(self.device) for name in names)
-                yield index, image, self._part_map(tokens, attention, image)
+                tokens, attention = (torch.from_numpy(features[name])[None].to(self.device) for name in names)
+                grids[rest[position]] = self._part_grid(tokens, attention)
+        for index, grid in sorted(grids.items()):
+            image = fit_within(read_image(paths[index], side), side)
+            yield index, image, _part_map(grid, image)
 
-    def _part_map(self, tokens: Tensor, attention: Tensor, image: np.ndarray) -> PartMap:
-        scores = part_scores(tokens, attention, self.network.head.parts.prototypes)  # (1,P+1,H,W)
-        in_part = F.one_hot(winners(scores).flatten(), scores.shape[1])[:, 1:].to(tokens.dtype)  # (cells,P)
-        descriptors = F.normalize(in_part.T @ tokens[0], dim=1)
-        grid = scores[0].cpu().numpy()
-        return PartMap(part_map(grid, image), as_competing(grid), descriptors.cpu().numpy())
+    def _part_grid(self, tokens: Tensor, attention: Tensor) -> PartGrid:
+        scores, descriptors = find_part_grids(tokens, attention, self.network.head.parts.prototypes)
+        return PartGrid(scores[0].cpu().numpy(), descriptors[0].cpu().numpy())
 
     def require_activation_maps(self) -> NoReturn:
         raise PartError(
@@ -154,6 +155,17 @@ class FittedRecognizer(Recognizer):
             clearest.setdefault((photos[row].label, self.record.groups[row]), photos[row])
         return list(clearest.values())
 
+    def scenes(self, paths: Sequence[Path], banner: int = 0) -> list[Scenes]:
+        backbones = self.network.backbone.predicting
+        names = [f"{backbone.name}/embedding" for backbone in backbones]
+        rows: dict[int, Any] = dict(
+            network_features(backbones, self.preprocessing.crop, paths, lambda _: names, banner)
+        )
+        return scenes_of(backbones, {name: np.array([rows[i][name] for i in range(len(paths))]) for name in names})
+
+    def training_groups(self) -> dict[str, int]:
+        return {self.record.digests[row]: self.record.groups[row] for row in self.record.training_rows()}
+
     def cross_validated(self) -> dict[str, Scored]:
         record = self.record
         answers = {}
@@ -182,3 +194,7 @@ class FittedRecognizer(Recognizer):
             rival, margin = judged.get((digest, image.label), (image.rival, image.margin))
             margins.append(LabelMargin(image.path, image.label, rival, margin))
         return margins
+
+
+def _part_map(grid: PartGrid, image: np.ndarray) -> PartMap:
+    return PartMap(part_map(grid.scores, image), as_competing(grid.scores), grid.descriptors)

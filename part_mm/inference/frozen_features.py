@@ -1,6 +1,6 @@
 """Photographs as the features of `fit`'s frozen backbones, through the cache."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +12,13 @@ from ..compat.autocast import autocast, fastest_dtype
 from ..datasets.content import digests
 from ..datasets.copies import thumbnail
 from ..datasets.images import UnreadableImage, capture_time, resize
+from ..datasets.likeness import Scenes
 from ..datasets.pixels import PIXELS_VERSION
 from ..models.families import IMAGENET
 from ..models.frozen import FrozenNetwork
+from ..models.published import frozen_family
 from .batching import Features, Request, iter_cached_features, read_photo
+from .part_cache import PartCache
 
 THUMBNAIL = "thumbnail"
 TIME = "time"
@@ -34,6 +37,23 @@ def normalised(views: Sequence[np.ndarray], device: torch.device) -> Tensor:
     return (rgb.float() - mean) / std
 
 
+def scene_feature(network: FrozenNetwork) -> str:
+    """The name of the feature that tells a photograph's scene best."""
+    return f"{network.name}/{'scene' if network.finds_parts else 'embedding'}"
+
+
+def scenes_of(networks: Sequence[FrozenNetwork], features: Mapping[str, np.ndarray]) -> list[Scenes]:
+    """From each network's `scene_feature` (N,C). Val and test photographs have only an embedding, which then serves."""
+    scenes = []
+    for network in networks:
+        family = frozen_family(network.name)
+        if family and scene_feature(network) in features:
+            scenes.append(Scenes(features[scene_feature(network)], family.burst_cosine))
+        else:
+            scenes.append(Scenes(features[f"{network.name}/embedding"]))
+    return scenes
+
+
 def network_features(
     networks: Sequence[FrozenNetwork],
     size: int,
@@ -41,10 +61,12 @@ def network_features(
     wanted: Callable[[int], Collection[str]],
     banner: int = 0,
     announce: Callable[[int], None] = lambda count: None,
+    part_cache: PartCache | None = None,
 ) -> Iterator[tuple[int, Features | UnreadableImage]]:
     """Each photograph's index with its `wanted` features: THUMBNAIL, TIME, or "NAME/KIND" of a network's `describe`.
 
     One decode serves them all, and one pass serves all of a network's. A GPU works in half precision.
+    Whenever the finder of `part_cache` runs, the photograph's parts are cached as well.
     """
     device = networks[0].renormalise.device
     dtype = fastest_dtype(device) if device.type == "cuda" else torch.float32
@@ -68,11 +90,17 @@ def network_features(
             if cache_key(name) in keys:
                 features[name] = torch.from_numpy(np.stack([photo.extras[name] for photo in batch]))
         images = normalised([photo.view for photo in batch], device)
+        parts = {}
         for network in networks:
             if any(key.startswith(f"{network.name}/") for key in keys):
                 with_tokens = any(cache_key(f"{network.name}/{kind}") in keys for kind in ("tokens", "attention"))
-                features |= _describe(network, images, with_tokens, dtype)
-        return {cache_key(name): rows for name, rows in features.items() if cache_key(name) in keys}
+                finds_parts = part_cache is not None and part_cache.finder is network
+                features |= _describe(network, images, with_tokens or finds_parts, dtype)
+                if part_cache and finds_parts:
+                    parts = part_cache.entries(
+                        features[f"{network.name}/tokens"], features[f"{network.name}/attention"]
+                    )
+        return parts | {cache_key(name): rows for name, rows in features.items() if cache_key(name) in keys}
 
     requests = (Request(i, digest, [cache_key(name) for name in wanted(i)]) for i, digest in enumerate(digests(paths)))
     for index, features in iter_cached_features(requests, decode, forward, BATCH.get(device.type, 16), announce):

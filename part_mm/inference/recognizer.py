@@ -19,6 +19,7 @@ from ..compat.autocast import autocast
 from ..datasets.catalog import Catalog, Photo
 from ..datasets.images import UnreadableImage
 from ..datasets.layouts import read_catalog
+from ..datasets.likeness import Scenes
 from ..datasets.wrapping import innermost
 from ..errors import PartError
 from ..evaluation.findings import Scored
@@ -239,6 +240,14 @@ class Recognizer(ABC):
     @abstractmethod
     def typical_photographs(self) -> list[Photo]:
         """Those of `training_set` that are not of one burst, the clearest examples of their class first."""
+
+    def scenes(self, paths: Sequence[Path], banner: int = 0) -> list[Scenes]:
+        """For telling bursts by their likeness, where the model can. The files must be readable."""
+        return []
+
+    def training_groups(self) -> dict[str, int]:
+        """By digest: the groups that `cross_validated` left out whole."""
+        return {}
 
     @abstractmethod
     def cross_validated(self) -> dict[str, Scored]:

@@ -11,8 +11,9 @@ from tqdm import tqdm
 
 from ..datasets.catalog import Catalog
 from ..datasets.content import digests
+from ..datasets.groups import PHOTOGRAPH_MORE, with_likeness
 from ..datasets.images import UnreadableImage
-from ..datasets.seen import unseen_split
+from ..datasets.seen import Seen
 from ..errors import PartError
 from ..evaluation import findings
 from ..evaluation.findings import Scored
@@ -21,6 +22,7 @@ from .recognizer import Recognizer, ScoredData
 
 REPORT_FORMAT = 1
 MAX_WRONG_LABELS = 24
+_NO_HONEST_SCORE = f"No honest score exists: the model has learned from all of these. {PHOTOGRAPH_MORE}"
 
 
 class Report(TypedDict):
@@ -30,7 +32,7 @@ class Report(TypedDict):
     model: dict[str, str | None]
     data: str
     scored_on: str  # test, hold-out, cross-validated or all
-    not_scored: int  # images that the model has learned from
+    not_scored: int  # images that the model has learned from, with their copies and groups
     accuracy: dict[str, Any]
     history: list[dict[str, float]]
     recall: list[dict[str, Any]]
@@ -39,6 +41,7 @@ class Report(TypedDict):
     likely_wrong_labels: list[dict[str, Any]]
     calibration: dict[str, Any]
     unreadable: list[dict[str, str]]
+    notes: list[str]  # on how far the score can be trusted
 
 
 @dataclass
@@ -58,13 +61,14 @@ class _Selection:
 def assess(recognizer: Recognizer, name: str, data_root: str | Path, reading: Mapping[str, Any] | None) -> Assessment:
     card, classes = recognizer.card, recognizer.classes
     catalog = recognizer.read_data(data_root, reading).with_classes(classes)
-    split = replace(unseen_split(catalog, card.split, card.seen), skipped=[])
+    seen = card.seen_of(catalog)
+    split = replace(card.split_for(catalog, seen), skipped=[])
     catalog = split.apply(catalog)
 
     data, unreadable = _score_all(recognizer, catalog)
     if not data.images:
         raise PartError(f"None of the images in {catalog.root} can be read. `part-mm check` tells why.")
-    selection = _select(recognizer, data)
+    selection = _select(recognizer, data, seen)
     not_scored = len(split.unscored)
     if selection.name == "all":
         not_scored += len(data.images) - len(selection.images)
@@ -75,7 +79,7 @@ def assess(recognizer: Recognizer, name: str, data_root: str | Path, reading: Ma
         data=catalog.root.name,
         scored_on=selection.name,
         not_scored=not_scored,
-        accuracy=findings.accuracy(selection.images),
+        accuracy=findings.accuracy(selection.images, _groups(recognizer, catalog, selection, seen)),
         history=card.history,
         recall=findings.recall(selection.images, classes),
         confusion=findings.confusion(selection.images, classes),
@@ -83,6 +87,7 @@ def assess(recognizer: Recognizer, name: str, data_root: str | Path, reading: Ma
         likely_wrong_labels=_wrong_labels(recognizer, data),
         calibration={"temperature": card.temperature, **findings.calibration(selection.images)},
         unreadable=unreadable,
+        notes=[*seen.notes, *([_NO_HONEST_SCORE] if selection.is_flattered and card.seen else [])],
     )
     return Assessment(figures, catalog.root, selection.is_flattered)
 
@@ -127,17 +132,17 @@ def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, li
     return data, [unreadable[index] for index in sorted(unreadable)]
 
 
-def _select(recognizer: Recognizer, data: ScoredData) -> _Selection:
+def _select(recognizer: Recognizer, data: ScoredData, seen: Seen) -> _Selection:
     """The images that give the most honest score."""
     for split, name in ("test", "test"), ("val", "hold-out"):
         if images := [image for image in data.images if image.split == split]:
             return _Selection(name, images)
 
-    seen = set(recognizer.card.seen or ())
+    learned = set(recognizer.card.seen or ())
     cross_validated = recognizer.cross_validated()
     unseen, held_out = [], []
     for image, digest in zip(data.images, data.digests, strict=True):
-        if digest not in seen:
+        if digest not in learned and image.path not in seen.paths:
             unseen.append(image)
         elif digest in cross_validated:
             held_out.append(cross_validated[digest]._replace(path=image.path, label=image.label))
@@ -146,6 +151,22 @@ def _select(recognizer: Recognizer, data: ScoredData) -> _Selection:
     if unseen:
         return _Selection("all", unseen, is_flattered=recognizer.card.seen is None)
     return _Selection("all", data.images, is_flattered=True)
+
+
+def _groups(recognizer: Recognizer, catalog: Catalog, selection: _Selection, seen: Seen) -> list[int]:
+    """Of the scored images, for the interval."""
+    images = selection.images
+    paths = [catalog.root / image.path for image in images]
+    if selection.name == "cross-validated":
+        as_fitted = recognizer.training_groups()
+        return [as_fitted.get(digest, -1 - row) for row, digest in enumerate(digests(paths))]
+    groups = with_likeness(
+        numbers=np.array([seen.groups.get(image.path, -1 - row) for row, image in enumerate(images)]),
+        labels=np.array([image.label for image in images]),
+        declared=[catalog.groups.get(image.path) for image in images],
+        scenes=recognizer.scenes(paths, catalog.banner),
+    )
+    return groups.tolist()
 
 
 def _wrong_labels(recognizer: Recognizer, data: ScoredData) -> list[dict[str, Any]]:

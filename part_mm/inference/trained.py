@@ -20,6 +20,7 @@ from ..evaluation.findings import Scored, separation
 from ..evaluation.wrong_labels import LabelMargin, unseen_margins
 from ..layers import familiarity
 from ..layers.discovery import hard_masks
+from ..layers.discriminant import Moments
 from ..models.published import weights_digest
 from .activation import Explanation, activation_maps
 from .batching import iter_cached_files, read_photo
@@ -77,8 +78,7 @@ class TrainedRecognizer(Recognizer):
             )
         photos, embeddings = self._gallery
         labels = torch.tensor([photo.label for photo in photos])
-        moments = familiarity.moments_of(embeddings, labels, torch.arange(len(labels)), len(self.classes))
-        spread = familiarity.spread_of(moments)
+        spread = familiarity.spread_of(Moments.of(embeddings, labels, len(self.classes)))
         scale = familiarity.calibrated(spread, familiarity.log_distance(held_out.embeddings, spread)).scale
         spread = familiarity.Spread(spread.whitening.to(self.device), spread.centres.to(self.device))
         self._familiarity = familiarity.Familiarity(spread, scale.to(self.device), True)

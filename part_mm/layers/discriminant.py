@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+CHUNK = 1024  # rows that are worked on at once
+
 
 class Moments:
     """Running sums over embeddings, whose size does not grow with the number of images."""
@@ -13,6 +15,14 @@ class Moments:
         self.counts = torch.zeros(num_classes, dtype=torch.float64)
         self.sums = torch.zeros(num_classes, channels, dtype=torch.float64)
         self.products = torch.zeros(channels, channels, dtype=torch.float64)
+
+    @classmethod
+    def of(cls, embeddings: Tensor, labels: Tensor, num_classes: int, rows: Tensor | None = None) -> "Moments":
+        """Of all the embeddings (N,C), or of some `rows`."""
+        moments = cls(num_classes, embeddings.shape[1])
+        for chunk in (torch.arange(len(labels)) if rows is None else rows).split(CHUNK):
+            moments.add(embeddings[chunk], labels[chunk])
+        return moments
 
     def add(self, embeddings: Tensor, labels: Tensor) -> None:  # (B,C), (B,)
         embeddings, labels = embeddings.cpu().double(), labels.cpu()
@@ -42,7 +52,7 @@ def discriminant(moments: Moments, shrinkage: float) -> tuple[Tensor, Tensor]:
     covariance = (1 - shrinkage) * within + shrinkage * variance * torch.eye(len(within))
     centre = means[seen].mean(0)
     offsets = (means - centre) * seen[:, None]
-    weight = torch.linalg.solve(covariance, offsets.T).T
+    weight = torch.cholesky_solve(offsets.T, torch.linalg.cholesky(covariance)).T
     distances = (weight * offsets).sum(1)  # squared, from the centre
     bias = torch.where(seen, -weight @ centre - distances / 2, -100 * distances.max())
     # LDA is far too sure. A class's mean leads the average class by the mean distance: make that lead the one that

@@ -10,12 +10,9 @@ import torch
 from torch import Tensor
 
 from .discriminant import Moments
-from .ridge import CHUNK
 
 UNKNOWN_BELOW = 0.05
 SHRINKAGE = 3.0  # in mean variances. Few photographs settle only the strongest directions.
-FOLDS = 10
-MOST_HELD_OUT = 5000
 
 
 class Spread(NamedTuple):
@@ -41,40 +38,20 @@ def spread_of(moments: Moments) -> Spread:
     return Spread(whitening.float(), (means @ whitening).float())
 
 
-def log_distance(embeddings: Tensor, spread: Spread) -> Tensor:  # (N,D) -> (N,)
+def log_distances(embeddings: Tensor, spread: Spread) -> Tensor:  # (N,D) -> (N,K)
     x = embeddings @ spread.whitening
     squares = (x * x).sum(1, keepdim=True) - 2 * x @ spread.centres.T + (spread.centres * spread.centres).sum(1)
-    return squares.amin(1).clamp(min=1e-3).log()
+    return squares.clamp(min=1e-3).log()
 
 
-def familiarity(log_distances: Tensor, scale: Tensor) -> Tensor:
-    """From 0 to 1: about the share of known photographs that lie further out."""
-    return torch.sigmoid((scale[0] - log_distances) / scale[1])
+def log_distance(embeddings: Tensor, spread: Spread) -> Tensor:
+    """To the nearest class (N,)."""
+    return log_distances(embeddings, spread).amin(1)
 
 
-def fit_familiarity(embeddings: Tensor, labels: Tensor, groups: Tensor, num_classes: int) -> Familiarity:
-    """From the training photographs alone. Each is measured as if it and its group had not been learned from."""
-    whole = moments_of(embeddings, labels, torch.arange(len(labels)), num_classes)
-
-    # Groups are dealt out in the order of their classes, so that each class is spread over the folds.
-    class_of_group = labels.new_zeros(int(groups.max()) + 1).scatter_(0, groups, labels)
-    fold_of_group = class_of_group.argsort(stable=True).argsort() % FOLDS
-    distances = [torch.zeros(0)]
-    for fold in range(FOLDS):
-        rows = (fold_of_group[groups] == fold).nonzero()[:, 0]
-        rest = whole - moments_of(embeddings, labels, rows, num_classes)
-        rows = rows[rest.counts[labels[rows]] > 0]  # those whose class the rest still shows
-        if len(rows):
-            sample = rows[:: 1 + FOLDS * len(rows) // MOST_HELD_OUT]
-            distances.append(log_distance(embeddings[sample], spread_of(rest)))
-    return calibrated(spread_of(whole), torch.cat(distances))
-
-
-def moments_of(embeddings: Tensor, labels: Tensor, rows: Tensor, num_classes: int) -> Moments:
-    moments = Moments(num_classes, embeddings.shape[1])
-    for chunk in rows.split(CHUNK):
-        moments.add(embeddings[chunk], labels[chunk])
-    return moments
+def familiarity(distances: Tensor, scale: Tensor) -> Tensor:
+    """From log distances, a value from 0 to 1: about the share of known photographs that lie further out."""
+    return torch.sigmoid((scale[0] - distances) / scale[1])
 
 
 def calibrated(spread: Spread, held_out: Tensor) -> Familiarity:

@@ -39,6 +39,7 @@ class Frozen:
     normalisation: tuple[tuple[float, ...], tuple[float, ...]] = IMAGENET
     finds_parts: bool = False
     reads_names: bool = False  # it has a text tower
+    burst_cosine: float | None = None  # the least mean cosine within a burst, as measured on `apples`' training split
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _dinov2(size: str, channels: int, arch: str, recipe: str, revision: str, meg
         return token is not None and token.shape[-1] == channels and "embeddings.register_tokens" not in state
 
     published = f"facebook/dinov2-{size}", revision, megabytes, f"vit_{size}_patch14_dinov2"
-    frozen = Frozen(*published, dinov2_for_timm, dict(img_size=224), finds_parts=True)
+    frozen = Frozen(*published, dinov2_for_timm, dict(img_size=224), finds_parts=True, burst_cosine=0.90)
     return Family(
         f"dinov2-{size}", channels, Training(recognises, dict(arch=arch), recipe, dinov2_for_mmpretrain), frozen
     )
@@ -81,6 +82,7 @@ _SIGLIP2 = Frozen(
     prefix="vision_model.",
     normalisation=((127.5,) * 3, (127.5,) * 3),
     reads_names=True,
+    burst_cosine=0.94,
 )
 FAMILIES = {
     family.name: family

@@ -49,6 +49,8 @@ class PrototypeParts(nn.Module):
 class RidgeHead(ClsHead, StrictModule):
     """A linear classifier that was solved in closed form, and what it knows of its training photographs.
 
+    Stored models name this class, so it keeps its name whichever solver made the weights.
+
     Args:
         gallery_size: N. Their embeddings give the nearest photographs of any other.
         parts: `num_parts` and `channels` of the prototypes, or None.

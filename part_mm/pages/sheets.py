@@ -15,6 +15,7 @@ from .fonts import lettered
 
 FOR, AGAINST = "#0072b2", "#d55e00"
 _NAMES_IN_A_ROW = 8
+_ROW_HEIGHT = 1.15  # of the examples, in squares: one, and room for a title
 
 
 def hex_colour(part: int) -> str:
@@ -53,30 +54,35 @@ def evidence_sheet(e: Evidence, note: str = "") -> Figure:
 
 
 def _examples(section: Any, e: Evidence) -> None:
-    """In each row: this photograph's part, then the nearest of one class, then those of the other."""
-    grid = section.subplots(len(e.rows), 1 + 2 * EXAMPLES, squeeze=False)
-    for axes, row in zip(grid[:, 0], e.rows, strict=True):
+    """In each row: this photograph's part, then the nearest of one class, then those of the other.
+
+    They share one set of axes, with a square of side 1 for each, since matplotlib takes seconds to lay out 21.
+    """
+    axes = section.subplots()
+    for number, row in enumerate(e.rows):
+        top = number * _ROW_HEIGHT
         title = "This photograph" if row.region is None else f"{e.regions[row.region - 1]}  {e.shares[row.region]:+.1f}"
-        show(axes, row.own, title, size=10)
+        axes.text(0.5, top, **lettered(title), ha="center", va="bottom", in_layout=False)
+        _place(axes, row.own, 0, top, frame=None)
+        for side, colour in enumerate([FOR, AGAINST]):
+            for place, example in enumerate(row.examples[side]):
+                _place(axes, example.picture, 1 + side * EXAMPLES + place, top, colour)
     for side, (name, colour) in enumerate([(e.label, FOR), (e.versus, AGAINST)]):
-        first_column = 1 + side * EXAMPLES
-        block = grid[:, first_column : first_column + EXAMPLES]
-        for cells, row in zip(block, e.rows, strict=True):
-            for cell in cells:
-                cell.axis("off")
-            for cell, example in zip(cells, row.examples[side], strict=False):
-                _show_framed(cell, example.picture, colour)
-        middle = block[0, EXAMPLES // 2]
+        middle = 1 + (side + 0.5) * EXAMPLES
         heading = lettered(f"Nearest in {name}"[:60])
-        middle.text(0.5, 1.06, **heading, color=colour, ha="center", transform=middle.transAxes, in_layout=False)
+        axes.text(middle, 0, **heading, color=colour, ha="center", va="bottom", in_layout=False)
+    axes.set(xlim=(0, 1 + 2 * EXAMPLES), ylim=(len(e.rows) * _ROW_HEIGHT - 0.1, -0.15))
+    axes.axis("off")
 
 
-def _show_framed(axes: Any, picture: np.ndarray, colour: str) -> None:
-    show(axes, picture)
-    height, width = picture.shape[:2]
-    xs = np.array([0, 1, 1, 0, 0]) * width - 0.5
-    ys = np.array([0, 0, 1, 1, 0]) * height - 0.5
-    axes.plot(xs, ys, colour, lw=3)
+def _place(axes: Any, picture: np.ndarray, left: float, top: float, frame: str | None) -> None:
+    """A BGR picture in the middle of a square."""
+    height, width = 0.94 * np.array(picture.shape[:2]) / max(picture.shape[:2])
+    x = left + (1 - width) / 2
+    y = top + (1 - height) / 2
+    axes.imshow(picture[..., ::-1], extent=(x, x + width, y + height, y))
+    if frame:
+        axes.plot([x, x + width, x + width, x, x], [y, y, y + height, y + height, y], frame, lw=2)
 
 
 def _bars(axes: Any, e: Evidence) -> None:

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import sys
+from collections import Counter
 from pathlib import Path
 
 import mmpretrain
@@ -22,8 +23,10 @@ from part_mm import PartError
 from part_mm.datasets.images import write_image
 from part_mm.formats import feature_cache
 from part_mm.formats.feature_cache import FeatureCache
+from part_mm.inference.loading import recognizer_for
 from part_mm.models import published
 from part_mm.models.families import FAMILIES
+from part_mm.models.frozen import FrozenNetwork
 from tests.helpers import TINTS, free_port, onnx_example, photo, require_dinov2, run, write_tinted
 
 STRANGER = np.indices((48, 64)).sum(0)[..., None].repeat(3, 2).astype(np.uint8) // 4 % 2 * 255
@@ -140,7 +143,7 @@ def test_bad_files_stop_it_or_are_skipped_and_copies_are_not_scored(tiny, tinted
     assert list(Path("work_dirs").iterdir()) == []
     printed = cli("fit", data, "--backbone", tiny, "--skip-unreadable", "--parts", 0)
     assert "Skipped 1 unreadable" in printed
-    assert "1 val or test photographs are copies" in printed
+    assert "1 val or test photographs are not scored" in printed
     assert "nor a timm model" in cli("fit", data, "--backbone", "dinov3", code=1)
 
 
@@ -291,10 +294,49 @@ def test_two_processes_share_the_embedding(tmp_path):
 
 def test_an_update_looks_for_parts_again_only_after_few_photographs_or_when_asked(tiny, tinted, monkeypatch):
     searches = []
-    monkeypatch.setattr("part_mm.fitting.run._steady_parts", lambda *given: searches.append(given[2]))
+    monkeypatch.setattr("part_mm.fitting.finding_parts._steady_parts", lambda *given: searches.append(given[2]))
     first = part_mm.fit(tinted, backbone="tiny-dino", parts=3).checkpoint
     part_mm.fit(tinted, from_model=first)
     monkeypatch.setattr("part_mm.fitting.plan._SETTLES_PARTS", 64)
     part_mm.fit(tinted, from_model=first)
     part_mm.fit(tinted, from_model=first, parts=2)
     assert searches == [3, 3, 2]
+
+
+def count_images(monkeypatch):
+    """How many images each backbone has seen, at the size of `fit`."""
+    counts, describe = Counter(), FrozenNetwork.describe
+
+    def counting(network, images, with_tokens=False, fine=False):
+        counts[network.name] += 0 if fine else len(images)
+        return describe(network, images, with_tokens, fine)
+
+    monkeypatch.setattr(FrozenNetwork, "describe", counting)
+    return counts
+
+
+def test_on_a_large_set_only_the_backbone_that_a_sample_chose_runs_on_the_rest(tiny, tinted, monkeypatch, tmp_path):
+    monkeypatch.setenv("PART_MM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("part_mm.fitting.run.CHOICE_SAMPLE", 24)
+    monkeypatch.setattr("part_mm.fitting.run._LEAST_OF_A_CLASS", 8)
+    counts = count_images(monkeypatch)
+    result = part_mm.fit(tinted, backbone=tiny, parts=0)
+    assert counts == {name: 84 if weight else 24 for name, weight in result.blend.items()}
+    assert (sorted(counts.values()), result.embedded, result.test_top1) == ([24, 84], 84, 100)
+
+
+def test_an_explanation_computes_nothing_for_the_neighbours(tiny, birds, monkeypatch, tmp_path):
+    monkeypatch.setenv("PART_MM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("part_mm.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
+    monkeypatch.setattr("part_mm.fitting.finding_parts.PART_SAMPLE", 12)
+    counts = count_images(monkeypatch)
+    model = recognizer_for(part_mm.fit(birds, backbone="tiny-dino", parts=3).checkpoint, with_parts=True)
+    assert counts == {"tiny-dino": 72}
+    neighbours = sorted(birds.glob("train/*/*"))[:20]
+    from_fit = list(model.find_parts_in_files(neighbours, 100))
+    assert (len(from_fit), counts) == (20, {"tiny-dino": 72})
+
+    monkeypatch.setenv("PART_MM_CACHE", str(tmp_path / "empty"))
+    for (*_, cached), (*_, computed) in zip(from_fit, model.find_parts_in_files(neighbours, 100), strict=True):
+        np.testing.assert_allclose(cached.descriptors, computed.descriptors, atol=1e-3)
+        assert np.mean(cached.labels == computed.labels) > 0.99

@@ -13,39 +13,43 @@ from PIL import Image
 from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn import metrics
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.utils.class_weight import compute_sample_weight
 
 import part_mm
 from part_mm.datasets.images import read_image, resize, write_image
+from part_mm.evaluation.cross_validation import make_folds
 from part_mm.inference.loading import recognizer_for
 from part_mm.models import published
 from part_mm.models.families import FAMILIES
 from tests.helpers import OVERLAPPING, photo, quick_train, write_overlapping
+from tests.reference import discriminant_logits, held_out_logits
 
 
 class Refitted(NamedTuple):
+    judged: np.ndarray  # whether each training photograph is among the following
     labels: np.ndarray
     learned: np.ndarray  # logits by the classifier of all photographs
     held_out: np.ndarray  # logits by a classifier refitted without each photograph's group
 
 
 def refit(result, root):
-    """scikit-learn's ridge on the model's embeddings of its training photographs, with the model's penalty."""
+    """A literal discriminant on the model's embeddings of its training photographs, with the model's shrinkage."""
     model = part_mm.load_model(result.checkpoint)
     record, count = model.card.fit, result.photographs
     x = part_mm.embed(model, [root / path for path in record.paths[:count]]).embeddings.astype(float)
     labels = np.array([model.card.classes.index(Path(path).parent.name) for path in record.paths[:count]])
-    targets, weights = np.eye(result.classes)[labels], compute_sample_weight("balanced", labels)
-    whole = Ridge(result.penalty).fit(x, targets, weights)
-    sharpness = model.head.fc.weight.norm().item() / np.linalg.norm(whole.coef_)
-    np.testing.assert_allclose(model.head.fc.weight.detach(), sharpness * whole.coef_, atol=0.02)
-    np.testing.assert_allclose(model.head.fc.bias.detach(), sharpness * whole.intercept_, atol=0.02)
-    held_out = np.zeros_like(targets)
-    for rest, fold in LeaveOneGroupOut().split(x, groups=record.groups):
-        held_out[fold] = Ridge(result.penalty).fit(x[rest], targets[rest], weights[rest]).predict(x[fold])
-    return Refitted(labels, sharpness * whole.predict(x), sharpness * held_out)
+    learned = discriminant_logits(x, labels, x, result.penalty)
+    rarity = 1 / np.bincount(labels)
+    rarity = np.broadcast_to(rarity - rarity.mean(), learned.shape)
+
+    # The model's logits must be these two terms, each with one factor.
+    ours = model.head.fc(torch.from_numpy(x).float()).detach().numpy()
+    (sharpness, rarity_weight), *_ = np.linalg.lstsq(np.stack([learned.ravel(), rarity.ravel()], 1), ours.ravel())
+    np.testing.assert_allclose(ours, sharpness * learned + rarity_weight * rarity, atol=0.005)
+    folds = make_folds(torch.from_numpy(labels), torch.tensor(record.groups))
+    held_out = held_out_logits(x, labels, folds, result.penalty)
+    judged = ~np.isnan(held_out[:, 0])
+    return Refitted(judged, labels[judged], ours[judged], (sharpness * held_out + rarity_weight * rarity)[judged])
 
 
 def answers_in(model, folder):
@@ -57,7 +61,7 @@ def answers_in(model, folder):
 
 def test_cross_validation_equals_refitting_fold_by_fold(fitted_on_overlapping, overlapping):
     result = fitted_on_overlapping
-    labels, learned, held_out = refit(result, overlapping)
+    judged, labels, learned, held_out = refit(result, overlapping)
     predicted = held_out.argmax(1)
     assert 40 < result.cross_validated_top1 < 100 * np.mean(learned.argmax(1) == labels)
     assert result.cross_validated_top1 == pytest.approx(100 * metrics.accuracy_score(labels, predicted))
@@ -66,13 +70,15 @@ def test_cross_validation_equals_refitting_fold_by_fold(fitted_on_overlapping, o
 
     record, count = part_mm.load_model(result.checkpoint).card.fit, len(labels)
     others = np.where(np.eye(4)[labels], -np.inf, held_out)
-    assert (record.predicted[:count], record.rivals[:count]) == (predicted.tolist(), others.argmax(1).tolist())
-    assert record.margins[:count] == pytest.approx(held_out[np.arange(count), labels] - others.max(1), abs=0.01)
-    assert record.scores[:count] == pytest.approx(softmax(held_out, 1).max(1), abs=0.005)
+    rows = np.flatnonzero(judged)
+    assert np.take(record.predicted, rows).tolist() == predicted.tolist()
+    assert np.take(record.rivals, rows).tolist() == others.argmax(1).tolist()
+    assert np.take(record.margins, rows) == pytest.approx(held_out[np.arange(count), labels] - others.max(1), abs=0.01)
+    assert np.take(record.scores, rows) == pytest.approx(softmax(held_out, 1).max(1), abs=0.005)
 
 
 def test_the_logits_are_scaled_to_the_least_held_out_log_loss(fitted_on_overlapping, overlapping):
-    labels, _, held_out = refit(fitted_on_overlapping, overlapping)
+    _, labels, _, held_out = refit(fitted_on_overlapping, overlapping)
     weights = compute_sample_weight("balanced", labels)
     losses = [metrics.log_loss(labels, softmax(scale * held_out, 1), sample_weight=weights) for scale in (0.7, 1, 1.6)]
     assert np.argmin(losses) == 1
@@ -88,10 +94,18 @@ def test_every_command_gives_the_test_splits_true_score(kind, request, overlappi
     assert str(result).endswith(f"test top-1: {top1:.1f}")
     assert part_mm.test(result.checkpoint).top1 == pytest.approx(top1)
 
-    figures, classes = part_mm.report(result.checkpoint, overlapping, "out"), sorted(OVERLAPPING)
+    figures, classes = (
+        part_mm.report(result.checkpoint, overlapping, "out", reading=dict(no_groups=True)),
+        sorted(OVERLAPPING),
+    )
     interval = binomtest(int(right.sum()), 40).proportion_ci(method="wilson")
     assert figures["accuracy"] == dict(
-        top1=pytest.approx(top1), interval=pytest.approx([100 * end for end in interval]), right=right.sum(), images=40
+        top1=pytest.approx(top1),
+        interval=pytest.approx([100 * end for end in interval]),
+        right=right.sum(),
+        images=40,
+        groups=40,
+        mean_recall=pytest.approx(100 * metrics.balanced_accuracy_score(labels, predicted)),
     )
     precision, recall, _, support = metrics.precision_recall_fscore_support(labels, predicted, labels=classes)
     assert {row["class"]: [row["precision"], row["recall"], row["images"]] for row in figures["recall"]} == {
@@ -131,11 +145,12 @@ def test_a_val_split_is_scored_apart_from_the_test_split(tiny, tmp_path):
 
 def test_a_burst_is_left_out_whole_by_its_capture_times(tiny, overlapping, tmp_path, monkeypatch):
     """The same pixels twice, once with times. Each class is cut into bursts of three, a minute apart."""
-    monkeypatch.setattr("part_mm.datasets.bursts.SAME_SCENE", 2)  # No cosine reaches it, so likeness joins none.
+    monkeypatch.setattr("part_mm.datasets.likeness._ALIKE_OUTRIGHT", 2)  # No cosine reaches it, so likeness joins none.
     for path in sorted(overlapping.glob("train/*/*.png")):
         burst, frame = divmod(int(path.stem), 3)
         exif = Image.Exif()
-        exif.get_ifd(0x8769)[0x9003] = f"2024:05:01 10:{burst:02}:{4 * frame:02}"
+        hour = 10 + sorted(OVERLAPPING).index(path.parent.name)
+        exif.get_ifd(0x8769)[0x9003] = f"2024:05:01 {hour}:{burst:02}:{4 * frame:02}"
         for folder, options in ("timed", dict(exif=exif)), ("untimed", {}):
             target = tmp_path / folder / path.parent.name / f"{path.stem}.jpg"
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -149,7 +164,7 @@ def test_a_burst_is_left_out_whole_by_its_capture_times(tiny, overlapping, tmp_p
 
     timed, untimed = (part_mm.fit(folder, backbone="tiny-dino", parts=0) for folder in ("timed", "untimed"))
     assert (split_bursts(timed), timed.groups, untimed.groups) == (0, 10 + 8 + 5 + 3, 74)
-    labels, _, held_out = refit(timed, tmp_path / "timed")
+    _, labels, _, held_out = refit(timed, tmp_path / "timed")
     assert timed.cross_validated_top1 == pytest.approx(100 * np.mean(held_out.argmax(1) == labels))
 
 

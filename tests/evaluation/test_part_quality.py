@@ -110,7 +110,9 @@ def test_the_benchmark_of_parts_gives_the_test_commands_figures(cub, tiny, monke
     from benchmarks import parts
 
     everywhere = Prototypes(torch.nn.functional.pad(torch.zeros(128), (0, 1), value=1), torch.eye(128)[:3])
-    monkeypatch.setattr("part_mm.fitting.run._steady_parts", lambda *_: everywhere)  # Random weights have none.
+    monkeypatch.setattr(
+        "part_mm.fitting.finding_parts._steady_parts", lambda *_: everywhere
+    )  # Random weights have none.
     fitted = part_mm.fit(cub, backbone="tiny-dino", parts=3)
     metrics = part_mm.test(fitted.checkpoint, part_metrics=True).metrics
     assert metrics["parts/keypoints_on_background"] == 0 < metrics["parts/nmi"]

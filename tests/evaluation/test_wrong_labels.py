@@ -3,12 +3,10 @@ import math
 import numpy as np
 import pytest
 import torch
-from sklearn import linear_model
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from part_mm.evaluation.cross_validation import Hyperparameters, cross_validate
+from part_mm.evaluation.cross_validation import cross_validate, make_folds
 from part_mm.evaluation.wrong_labels import margins_with_and_without_burst, unseen_margins
-from part_mm.layers.ridge import Ridge
+from tests.reference import held_out_logits
 
 
 def clusters(labels, channels):
@@ -35,7 +33,7 @@ def test_an_only_image_is_not_doubted_and_an_absent_class_is_no_rival():
 def test_one_class_or_one_image_gives_no_doubt():
     for count in 1, 3:
         labels = torch.zeros(count, dtype=torch.long)
-        assert [margin for _, margin in unseen_margins(clusters(labels, 8), labels, 2)] == [math.inf] * count
+        assert [margin > 0 for _, margin in unseen_margins(clusters(labels, 8), labels, 2)] == [True] * count
 
 
 def test_fits_margin_is_the_mean_of_leaving_out_the_burst_and_the_photograph_alone():
@@ -44,17 +42,12 @@ def test_fits_margin_is_the_mean_of_leaving_out_the_burst_and_the_photograph_alo
     features = 0.3 * clusters(labels, channels=20) + clusters(bursts, channels=20)
 
     def refitted_margins(groups):
-        ridge = linear_model.Ridge(2.0)
-        logits = 10 * cross_val_predict(
-            ridge, features.numpy(), np.eye(3)[labels], groups=groups, cv=LeaveOneGroupOut()
-        )
+        logits = held_out_logits(features.double().numpy(), labels.numpy(), make_folds(labels, groups), 0.5)
         return logits[np.arange(36), labels] - np.where(np.eye(3)[labels], -np.inf, logits).max(1)
 
     without_burst = refitted_margins(bursts)
-    alone = refitted_margins(np.arange(36))
-    assert np.abs(without_burst - alone).mean() > 1
+    alone = refitted_margins(torch.arange(36))
+    assert np.abs(without_burst - alone).mean() > 0.3
 
-    ridge = Ridge(features, labels, 3)
-    chosen = Hyperparameters(blend=(1.0,), penalty=2.0, sharpness=10.0)
-    judged = margins_with_and_without_burst(ridge, chosen, cross_validate(ridge, [20], bursts, chosen))
+    judged = margins_with_and_without_burst(features, labels, 3, cross_validate(features, labels, 3, bursts, 0.5))
     assert [margin for _, margin in judged] == pytest.approx((without_burst + alone) / 2, abs=1e-3)

@@ -28,7 +28,7 @@ STRANGER = np.indices((48, 64)).sum(0)[..., None].repeat(3, 2).astype(np.uint8) 
 @pytest.fixture(scope="module")
 def fitted_with_parts(tiny, overlapping, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("part_mm.fitting.run.STEADY", 0)  # Random weights have no steady parts.
+        patch.setattr("part_mm.fitting.finding_parts.STEADY", 0)  # Random weights have no steady parts.
         return part_mm.fit(overlapping, tmp_path_factory.mktemp("fit"), backbone=tiny, parts=3)
 
 

@@ -5,12 +5,15 @@ import pytest
 import sklearn.linear_model
 import torch
 from scipy.spatial.distance import mahalanobis
+from scipy.special import softmax
 
-from part_mm.datasets.bursts import find_groups
-from part_mm.evaluation.cross_validation import can_be_judged
+from part_mm.datasets.groups import find_groups
+from part_mm.datasets.likeness import Scenes
+from part_mm.evaluation.cross_validation import cross_validate, make_folds
 from part_mm.fitting.solving import solve
-from part_mm.layers.familiarity import SHRINKAGE, familiarity, fit_familiarity, log_distance
-from part_mm.layers.ridge import Ridge
+from part_mm.fitting.strangers import fit_familiarity
+from part_mm.layers.familiarity import SHRINKAGE, familiarity, log_distance
+from tests.reference import held_out_logits
 
 
 def blobs(counts, width=12, spread=1.0, seed=0):
@@ -20,37 +23,38 @@ def blobs(counts, width=12, spread=1.0, seed=0):
     return centres[labels] + spread * torch.randn(len(labels), width, generator=random), labels
 
 
-def refitted(x, labels, rows, penalty):
-    weights = len(labels) / (3 * np.bincount(labels)[labels])
-    return sklearn.linear_model.Ridge(penalty).fit(x[rows], np.eye(3)[labels][rows], weights[rows])
+@pytest.mark.parametrize("width", [6, 80])
+def test_cross_validation_equals_fitting_again_without_each_fold(width):
+    features, labels = blobs([9, 30, 60], width, spread=3.0)
+    groups = torch.arange(99) // 3
+    groups[60:70] = 0  # a group of two classes
+    folds = make_folds(labels, groups)
+    assert sorted(torch.cat([fold.judged for fold in folds]).tolist()) == list(range(99))
+    for fold in folds:
+        assert torch.isin(groups, groups[fold.left_out]).sum() == len(fold.left_out)
+
+    expected = held_out_logits(features.double().numpy(), labels.numpy(), folds, 0.3)
+    answers = cross_validate(features, labels, 3, groups, 0.3)
+    assert answers.predicted.tolist() == expected.argmax(1).tolist() != labels.tolist()
+    np.testing.assert_allclose(answers.score, softmax(expected, 1).max(1), atol=1e-4)
 
 
-@pytest.mark.parametrize("width", [6, 200])
-def test_leaving_out_a_group_equals_fitting_without_it(width):
-    features, labels = blobs([4, 30, 260], width)
-    scale = torch.rand(width).double() * (torch.arange(width) % 3 > 0)
-    groups = [
-        torch.tensor([0]),
-        torch.tensor([1, 5, 40]),
-        torch.arange(6, 20),
-        torch.arange(50, 280),
-    ]  # The last is solved anew.
-    ridge, x = Ridge(features, labels, 3), (features * scale).numpy()
-    found = {
-        int(row): scores[:, i]
-        for rows, scores in ridge.held_out(groups, scale, [0.1, 5.0])
-        for i, row in enumerate(rows)
-    }
-    for p, penalty in enumerate([0.1, 5.0]):
-        for group in groups:
-            expected = refitted(x, labels.numpy(), np.setdiff1d(np.arange(294), group), penalty).predict(
-                x[group.numpy()]
-            )
-            np.testing.assert_allclose([found[int(row)][p] for row in group], expected, atol=1e-6)
-    weight, bias = ridge.solve(scale, 5.0)
-    np.testing.assert_allclose(
-        features.double() @ weight.T + bias, refitted(x, labels.numpy(), slice(None), 5.0).predict(x), atol=1e-6
-    )
+def test_a_group_that_holds_most_of_its_class_is_learned_and_not_judged():
+    (features, labels), (new, new_labels) = (blobs([200] * 5, 64, 3.5, seed) for seed in (0, 1))
+    is_in_the_burst = torch.arange(1000) % 200 < 170
+    solution = solve(dict(only=features), labels, torch.where(is_in_the_burst, labels, 5 + torch.arange(1000)), 5)
+    predicted = solution.cross_validated.predicted
+    assert ((predicted < 0) == is_in_the_burst).all()
+    true = (solution.head(solution.neck((new,))).argmax(1) == new_labels).float().mean()
+    assert (predicted == labels)[~is_in_the_burst].float().mean() == pytest.approx(true.item(), abs=0.06)
+
+
+def test_one_burst_a_class_has_no_score_even_beside_a_few_more_of_its_frames():
+    features, labels = blobs([12] * 4)
+    for in_the_burst in 12, 10:
+        groups = torch.where(torch.arange(48) % 12 < in_the_burst, labels, 4 + torch.arange(48))
+        solution = solve(dict(only=features.clone()), labels, groups, 4, copies=torch.arange(48))
+        assert (solution.cross_validated.predicted.max(), solution.is_validated) == (-1, True)
 
 
 def solved(embeddings, labels, **more):
@@ -105,7 +109,7 @@ def test_names_are_used_only_as_far_as_they_help(true_names):
 def test_bursts_flatter_a_score_unless_they_are_left_out_whole():
     shots, labels = torch.randn(30, 200), torch.arange(3).repeat_interleave(50)  # The labels mean nothing.
     features = shots.repeat_interleave(5, 0) + 0.05 * torch.randn(150, 200)
-    groups, evidence = find_groups(labels.numpy(), [], [None] * 150, np.full(150, np.nan), [features.numpy()])
+    groups, evidence = find_groups(labels.numpy(), [], [None] * 150, np.full(150, np.nan), [Scenes(features.numpy())])
     assert (groups.tolist(), evidence) == (np.arange(30).repeat(5).tolist(), ["likeness"])
     alone, together = (
         (solve(dict(a=features.clone()), labels, g, 3).cross_validated.predicted == labels).float().mean()
@@ -114,24 +118,30 @@ def test_bursts_flatter_a_score_unless_they_are_left_out_whole():
     assert (alone > 0.95, together < 0.55) == (True, True)
 
 
-def test_groups_by_column_by_time_and_by_copy():
-    labels, scenes = np.array([0, 0, 0, 0, 0, 1, 1, 1]), [np.random.default_rng(0).normal(size=(8, 99))]
-    times = np.array([0, 4, 500, 501, 900, 0, 5, 10.0])  # The second class is one unbroken run, as on a belt.
-    groups, _ = find_groups(labels, [[4, 7]], [None, None, "a", "b", None, None, None, None], times, scenes)
-    assert {frozenset(np.flatnonzero(groups == g)) for g in groups} == set(
-        map(frozenset, [{0, 1}, {2}, {3}, {4, 7}, {5}, {6}])
-    )
-    assert can_be_judged(torch.tensor([0, 0, 1, 1]), torch.tensor([0, 0, 1, 2])).tolist() == [
-        False,
-        False,
-        True,
-        True,
-    ]
+@pytest.mark.parametrize("seed", range(3))
+def test_shuffled_labels_on_bursts_score_chance(seed):
+    random = np.random.default_rng(seed)
+    features = np.float32(random.normal(size=(60, 100)).repeat(8, 0) + 0.1 * random.normal(size=(480, 100)))
+    labels = random.permutation(480) % 4
+    groups = find_groups(labels, [], [None] * 480, np.full(480, np.nan), [Scenes(features, 0.92)]).numbers
+    solution = solve(dict(only=torch.from_numpy(features)), torch.from_numpy(labels), torch.from_numpy(groups), 4)
+    assert np.mean(solution.cross_validated.predicted.numpy() == labels) == pytest.approx(0.25, abs=0.06)
+
+
+def test_unknown_is_measured_on_the_backbone_that_separates_best():
+    (sharp, labels), (new, _) = blobs([60] * 5 + [0], 20, 0.5), blobs([40] * 6, 20, 0.5, seed=1)
+    blurred, new_blurred = 3 * torch.randn(300, 40), 3 * torch.randn(240, 40)
+    folds = make_folds(labels, torch.arange(300))
+    spread, scale, _ = fit_familiarity(torch.cat([blurred, sharp], 1), [40, 20], labels, 5, folds)
+    assert not spread.whitening[:40].any()
+    is_unknown = familiarity(log_distance(torch.cat([new_blurred, new], 1), spread), scale) < 0.05
+    assert is_unknown[:200].float().mean() < 0.12
+    assert is_unknown[200:].all()
 
 
 def test_familiarity_is_mahalanobis_and_keeps_95_percent_of_new_known_photographs():
     (features, labels), (new, _) = blobs([150] * 4), blobs([500] * 4, seed=1)
-    spread, scale, placed = fit_familiarity(features, labels, torch.arange(600), 4)
+    spread, scale, placed = fit_familiarity(features, [12], labels, 4, make_folds(labels, torch.arange(600)))
     means = np.array([features[labels == k].mean(0) for k in range(4)])
     within = np.cov((features.numpy() - means[labels]).T, bias=True)
     inverse = np.linalg.inv(within + SHRINKAGE * within.diagonal().mean() * np.eye(12))

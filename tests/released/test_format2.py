@@ -19,7 +19,6 @@ import torch
 import part_mm
 from part_mm.datasets.layouts import read_catalog
 from part_mm.files import shipped_configs
-from part_mm.models.frozen import FrozenNetwork
 from tests.released.test_format1 import assert_same_arguments
 from tests.released.write_format1 import flags
 from tests.released.write_format2 import answers, narrow_families, registered_types
@@ -80,16 +79,24 @@ def test_the_decisions_stand(project):
     assert [labels.get(path) for path in paths] == ["rust", None, "teal", "teal"]
 
 
-def test_the_cache_is_read_and_an_update_gives_the_same_model(project, monkeypatch):
-    monkeypatch.setattr(FrozenNetwork, "describe", lambda *args, **kwargs: pytest.fail("The cache held this."))
+def test_the_cache_is_read_and_the_model_updates(project):
+    """The classifier is solved anew, and may choose a backbone that has not yet seen the test photographs."""
+    earlier = json.loads(Path("run/fit.json").read_text())
     result = part_mm.fit("photos", "again", from_model="run/model.pth")
-    expected = {**json.loads(Path("run/fit.json").read_text()), "embedded": 0}
-    del expected["changes"]
-    assert_holds(json.loads(Path("again/fit.json").read_text()), expected)
-    assert (result.changes.added, result.changes.turned_right, result.changes.turned_wrong) == (0, [], [])
+    changes = result.changes
+    has_another_backbone = any(weight and not earlier["blend"][name] for name, weight in result.blend.items())
+    assert result.embedded == (changes.compared if has_another_backbone else 0)
+    assert (changes.added, changes.removed, changes.relabelled, changes.compared_on) == (0, 0, 0, "test")
+    assert changes.top1_before == pytest.approx(earlier["test_top1"])
+
+    figures = json.loads(Path("again/fit.json").read_text())
+    assert figures.keys() >= earlier.keys()
+    kept = "classes", "photographs", "parts", "unknown_below"
+    assert [figures[key] for key in kept] == [earlier[key] for key in kept]
     again, stored = (torch.load(f"{folder}/model.pth") for folder in ("again", "run"))
-    torch.testing.assert_close(again["state_dict"], stored["state_dict"], rtol=1e-3, atol=2e-3)
-    assert_holds([again["fit"], again["doubts"]], [stored["fit"], list(map(list, stored["doubts"]))])
+    assert (again.keys(), again["fit"].keys()) == (stored.keys(), stored["fit"].keys())
+    for key in "paths", "digests", "labels":
+        assert again["fit"][key] == stored["fit"][key]
 
 
 @pytest.mark.parametrize("again", [False, True], ids=["stored", "exported again"])

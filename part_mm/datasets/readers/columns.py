@@ -11,7 +11,7 @@ from ..reading import NONE, Reading, flag
 from ..spreadsheet import key_of, original_text, whole_number
 from ..survey import exact_split
 from .file_names import FileNames
-from .json_tables import SEVERAL
+from .json_tables import LIKE_A_GROUP, SEVERAL
 from .sheets import PATH_COLUMNS, Sheet, names_image
 
 LABEL_COLUMNS = ("label", "class", "class_name", "classes", "category", "species", "labels")
@@ -20,7 +20,10 @@ _LIKELY_LABEL_COLUMNS = (
     *("ground_truth", "diagnosis", "class_id", "label_id", "category_id", "class_index", "tag", "tags"),
 )
 _SPLIT_COLUMNS = ("split", "set", "subset", "partition")
-_GROUP_COLUMNS = ("group", "group_id", "burst", "shoot", "session", "specimen", "specimen_id")
+_GROUP_COLUMNS = (
+    *("group", "group_id", "burst", "shoot", "session", "specimen", "specimen_id", "observation_id", "occurrence_id"),
+    *("sequence_id", "seq_id", "event_id", "individual_id"),
+)
 _TRUE = ("1", "true", "yes", "y", "x", "t", "wahr", "vrai")
 _FALSE = ("", "0", "false", "no", "n", "f", "falsch", "faux")
 _SPLIT_FLAG = re.compile(r"(?:is|in|for)?(train|test|val)(?:ing|id|idation)?(?:image|img|set|split|data)?")
@@ -71,6 +74,20 @@ def find_columns(sheet: Sheet, files: FileNames, reading: Reading) -> Columns:
     groups = sheet.values(group) if group is not None and group != label else None
     said = _describe(sheet, paths=[path], labels=one_hot or [label], splits=split_columns, groups=[group])
     return Columns(sheet.values(path), labels, splits, groups, said, label_is_named, free)
+
+
+def unused_group_columns(sheet: Sheet, columns: Columns) -> list[str]:
+    """The headings of spare columns that look like groups: their values repeat, and part some class."""
+    headings = []
+    for column in columns.spare if sheet.header else ():
+        values = sheet.values(column)
+        labels = columns.labels or [""] * len(values)
+        filled = [(label, value) for label, value in zip(labels, values, strict=True) if value]
+        repeats = len({value for _, value in filled}) < len(filled)
+        parts_a_class = len(set(filled)) > len({label for label, _ in filled})
+        if repeats and parts_a_class and LIKE_A_GROUP.search(key_of(sheet.heading(column))):
+            headings.append(sheet.heading(column))
+    return headings
 
 
 def _describe(sheet: Sheet, **roles: Sequence[int | None]) -> str:

@@ -8,9 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import PartError
-from ..spreadsheet import Row
+from ..spreadsheet import Row, key_of
 
 SEVERAL = "\x1f"  # between the items of a JSON list, within one cell
+# Headings of columns that may say which photographs belong together, as `key_of` spells them.
+LIKE_A_GROUP = re.compile(
+    r"group|burst|shoot|session|specimen|observation|occurrence|seq|event|individual|subject|patient|lesion|site"
+    r"|location|station|camera|deployment|video|clip|source|original|parent|batch|.id$"
+)
 
 
 class JsonTable(NamedTuple):
@@ -58,7 +63,7 @@ def json_tables(path: Path, content: Any, title: str = "", names: list[str] | No
 
     values = content.values()
     if {"images", "annotations", "categories"} <= content.keys():
-        yield table(["path", "label"], _coco_rows(path, content))
+        yield table(*_coco_table(path, content))
     elif all(_is_list_of_text(value) for value in values):
         # A class with its files, a split with its files, or a file with its classes: whichever names images.
         yield table(["key", "value"], ([key, item] for key, items in content.items() for item in items))
@@ -83,12 +88,18 @@ def _class_names(content: dict[str, Any], inherited: list[str] | None) -> list[s
     return inherited
 
 
-def _coco_rows(path: Path, content: dict[str, Any]) -> list[list[Any]]:
-    """COCO's form, which iNaturalist has too."""
+def _coco_table(path: Path, content: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
+    """COCO's form, which iNaturalist and camera traps have too. An image's fields are kept if they may be groups."""
     try:
-        files = {image["id"]: image["file_name"] for image in content["images"]}
+        keys = dict.fromkeys(key for image in content["images"] for key in image)
+        fields = [key for key in keys if LIKE_A_GROUP.search(key_of(key))]
+        images = {image["id"]: image for image in content["images"]}
         classes = {category["id"]: category["name"] for category in content["categories"]}
-        return [[files[row["image_id"]], classes[row["category_id"]]] for row in content["annotations"]]
+        rows = []
+        for annotation in content["annotations"]:
+            image = images[annotation["image_id"]]
+            rows.append([image["file_name"], classes[annotation["category_id"]], *map(image.get, fields)])
+        return ["path", "label", *fields], rows
     except (KeyError, TypeError) as error:
         raise PartError(f"{path} has images, annotations and categories that do not match up ({error!r}).") from None
 

@@ -12,7 +12,7 @@ from ..reading import NONE, Reading, flag
 from ..survey import Survey, exact_split, name_of, split_in, stem_of
 from .aircraft import as_aircraft
 from .class_names import name_the_numbers
-from .columns import one_to_one
+from .columns import one_to_one, unused_group_columns
 from .folders import CONTAINER, read_folders
 from .label_files import Entry, LabelFile, find_label_files, require_label_column
 from .match import Match
@@ -140,6 +140,12 @@ def _how_they_are_read(files: list[LabelFile], reading: Reading) -> list[str]:
     for file in files:
         if not reading.encoding and not file.sheet.encoding.startswith(("utf", "ascii")):
             notes.append(f"{file.name} is read as {file.sheet.encoding}. If names look wrong, pass --encoding.")
+    if not (reading.group_column or reading.group_level or reading.no_groups):
+        for heading in dict.fromkeys(h for file in files for h in unused_group_columns(file.sheet, file.columns)):
+            notes.append(
+                f"The column {heading!r} is not used. If photographs that share its value belong together, pass "
+                f"{flag('group-column', heading)}, or the score may be too good."
+            )
     return notes
 
 

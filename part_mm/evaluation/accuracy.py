@@ -1,0 +1,78 @@
+"""Top-1 with an interval that counts a group of photographs for what it is worth, and the mean over the classes."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+WORTH_PRINTING = 1.0  # points between top-1 and the mean over classes
+_FEW_GROUPS_A_CLASS = 5
+
+
+@dataclass
+class Accuracy:
+    """In percent."""
+
+    top1: float
+    low: float  # of the 95% interval
+    high: float
+    mean_recall: float
+    photographs: int
+    groups: int
+
+    @classmethod
+    def of(cls, labels: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> "Accuracy":
+        right = labels == predicted
+        groups = np.unique(groups, return_inverse=True)[1]
+        low, high = wilson_interval(float(right.mean()), _effective_count(right, groups))
+        top1 = 100 * float(right.mean())
+        return cls(top1, 100 * low, 100 * high, mean_recall(labels, right), len(labels), int(groups.max()) + 1)
+
+    def __str__(self) -> str:
+        words = f"{self.top1:.1f} (95% interval {self.low:.1f} to {self.high:.1f})"
+        if remark := on_mean_recall(self.top1, self.mean_recall):
+            words += f". {remark}"
+        return words
+
+
+def on_mean_recall(top1: float | None, mean: float | None) -> str:
+    """A sentence if the two differ, as they do when large classes hide the mistakes in small ones."""
+    if top1 is None or mean is None or abs(mean - top1) < WORTH_PRINTING:
+        return ""
+    return f"With every class counting the same, accuracy is {mean:.1f} (the mean recall)."
+
+
+def mean_recall(labels: np.ndarray, right: np.ndarray) -> float:
+    """In percent, over the classes that occur."""
+    counts = np.bincount(labels)
+    occurs = counts > 0
+    return 100 * float(np.mean(np.bincount(labels, right)[occurs] / counts[occurs]))
+
+
+def wilson_interval(share: float, count: float, tail: float = 0.025) -> tuple[float, float]:
+    z = NormalDist().inv_cdf(1 - tail)
+    middle = share + z**2 / (2 * count)
+    half_width = z * math.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
+    return max(0.0, (middle - half_width) / (1 + z**2 / count)), min(1.0, (middle + half_width) / (1 + z**2 / count))
+
+
+def _effective_count(right: np.ndarray, groups: np.ndarray) -> float:
+    """How many independent photographs would tell as much: the count over the design effect of the groups."""
+    sizes = np.bincount(groups)
+    if_groups_answer_as_one = sizes.sum() ** 2 / np.square(sizes).sum()
+    share = right.mean()
+    if share in (0, 1) or len(sizes) in (1, len(right)):  # The answers cannot show how alike a group's are.
+        return float(if_groups_answer_as_one)
+    residuals = np.bincount(groups, right) - share * sizes
+    variance = len(sizes) / (len(sizes) - 1) * np.square(residuals).sum() / len(right) ** 2
+    return float(np.clip(share * (1 - share) / max(variance, 1e-12), if_groups_answer_as_one, len(right)))
+
+
+def can_be_scored(labels: np.ndarray, groups: np.ndarray, is_judged: np.ndarray) -> bool:
+    """Whether the photographs that cross-validation can judge stand for the whole training set."""
+    classes = len(np.unique(labels))
+    if 2 * len(np.unique(labels[is_judged])) < classes:
+        return False
+    # Beside a large group, a few small ones are often more frames of the same burst.
+    return 2 * is_judged.sum() >= len(labels) or len(np.unique(groups[is_judged])) >= _FEW_GROUPS_A_CLASS * classes

@@ -1,0 +1,129 @@
+"""Which photographs belong together: copies, bursts, and what the data declare."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+import part_mm
+from part_mm import PartError
+from part_mm.datasets import nearby
+from part_mm.datasets.catalog import Photo
+from part_mm.datasets.copies import find_copies, thumbnail
+from part_mm.datasets.groups import find_groups
+from part_mm.datasets.images import read_image
+from part_mm.datasets.layouts import read_catalog
+from part_mm.datasets.likeness import Scenes
+from part_mm.datasets.splits import choose_holdout
+from tests.helpers import textured, write_photos
+
+CHANGES = {
+    "turned": lambda image: np.rot90(image),
+    "upside down": lambda image: np.rot90(image, 2),
+    "mirrored": lambda image: image[:, ::-1],
+    "mirrored, turned and halved": lambda image: cv2.resize(
+        np.rot90(image[:, ::-1]), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA
+    ),
+    "cropped": lambda image: image[20:220, 50:310],
+    "cropped, mirrored and stretched": lambda image: cv2.resize(image[20:220, 310:50:-1], (256, 256)),
+}
+
+
+def copies_among(images, folder):
+    paths = [folder / f"{i}.jpg" for i in range(len(images))]
+    for path, image in zip(paths, images, strict=True):
+        cv2.imwrite(str(path), np.ascontiguousarray(image), [cv2.IMWRITE_JPEG_QUALITY, 90])
+    return find_copies([thumbnail(read_image(path)) for path in paths], paths)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_copy_is_found_among_other_photographs(change, tmp_path):
+    images = [textured(seed) for seed in range(14)]
+    assert copies_among([*images, CHANGES[change](images[3])], tmp_path) == [[3, 14]]
+
+
+def test_a_cropped_frame_with_another_thing_in_it_is_no_copy(tmp_path):
+    scene = textured(0)
+    frames = [cv2.circle(scene.copy(), (x, 120), 9, (255, 255, 255), -1) for x in (100, 150, 200)]
+    assert copies_among([frames[0], frames[1], frames[2][20:220, 50:310]], tmp_path) == []
+
+
+def sets_by(labels, times=None, declared=None, scenes=(), copies=()):
+    count = len(labels)
+    times = np.full(count, np.nan) if times is None else np.array(times, float)
+    numbers = find_groups(np.array(labels), copies, declared or [None] * count, times, scenes).numbers
+    return sorted(np.flatnonzero(numbers == number).tolist() for number in set(numbers))
+
+
+def test_groups_by_column_by_time_and_by_copy():
+    times = [0, 4, 500, 501, 900, 8, 2000, 3000]
+    declared = [None, None, "a", "b", None, None, "b", None]
+    found = sets_by([0, 0, 0, 0, 0, 1, 1, 1], times, declared, copies=[[4, 7]])
+    assert found == [[0, 1, 5], [2], [3, 6], [4, 7]]
+
+
+def test_a_class_that_is_one_burst_is_one_group_but_a_belt_or_a_stopped_clock_is_not():
+    assert len(sets_by([0] * 10 + [1] * 10, [*range(10), *range(600, 610)])) == 2
+    assert len(sets_by([0] * 100 + [1] * 100, range(0, 400, 2))) == 200
+    assert len(sets_by([0] * 25 + [1] * 25, [7] * 50)) == 50
+    assert len(sets_by(np.arange(100) // 10 % 5, range(0, 400, 4))) == 10  # one class after another, without a pause
+
+
+def test_a_class_that_is_one_scene_is_one_group_unless_all_classes_look_alike():
+    random, labels = np.random.default_rng(0), np.arange(4).repeat(10)
+    scenes = random.normal(size=(4, 100))[labels] + 0.15 * random.normal(size=(40, 100))
+    assert len(sets_by(labels, scenes=[Scenes(scenes, 0.92)])) == 4
+    from_a_fixed_camera = scenes + 6 * random.normal(size=100)
+    assert len(sets_by(labels, scenes=[Scenes(from_a_fixed_camera, 0.92)])) == 40
+
+
+def test_a_large_set_is_compared_in_blocks_that_part_few_bursts(monkeypatch):
+    monkeypatch.setattr(nearby, "BLOCK", 100)
+    random = np.random.default_rng(0)
+    scenes = random.normal(size=(200, 50)).repeat(3, 0) + 0.05 * random.normal(size=(600, 50))
+    assert 200 <= len(sets_by(np.arange(600), scenes=[Scenes(scenes, 0.92)])) < 220
+
+
+def test_an_observation_column_is_used_and_a_site_column_is_pointed_out(tmp_path):
+    rows = [f"{i}.png,{'ab'[i // 4]},{i // 2},{'north' if i % 4 < 2 else 'south'},{i // 4},{i}\n" for i in range(8)]
+    root = write_photos(tmp_path / "data", [f"{i}.png" for i in range(8)])
+    (root / "labels.csv").write_text("".join(["path,label,Observation ID,site,taxon_id,photo_id\n", *rows]))
+    catalog = read_catalog(root)
+    assert catalog.groups == {f"{i}.png": str(i // 2) for i in range(8)}
+    assert [note.split("`")[1] for note in catalog.notes if "is not used" in note] == ["--group-column site"]
+    assert set(read_catalog(root, reading=dict(group_column="site")).groups.values()) == {"north", "south"}
+
+
+def test_the_fields_of_cocos_images_can_be_groups(tmp_path):
+    root = write_photos(tmp_path / "data", [f"{i}.png" for i in range(8)])
+    content = dict(
+        images=[dict(id=i, file_name=f"{i}.png", seq_id=f"s{i // 2}", location=i % 4 // 2, width=64) for i in range(8)],
+        annotations=[dict(id=i, image_id=i, category_id=i // 4) for i in range(8)],
+        categories=[dict(id=0, name="fox"), dict(id=1, name="deer")],
+    )
+    (root / "labels.json").write_text(json.dumps(content))
+    catalog = read_catalog(root)
+    assert (catalog.groups["3.png"], "--group-column location" in " ".join(catalog.notes)) == ("s1", True)
+    assert read_catalog(root, reading=dict(group_column="location")).groups["3.png"] == "1"
+
+
+def test_a_level_of_folders_is_pointed_out_and_can_be_named(tmp_path, cli):
+    names = [f"{site}/{name}/{i}.png" for site in ("north", "south") for name in "ab" for i in range(2)]
+    root = write_photos(tmp_path / "data", names)
+    assert "pass `--group-level 2`" in cli("check", root, "--class-level", 2)
+    assert "2 groups, from the folders north, south" in cli("check", root, "--class-level", 2, "--group-level", 2)
+    with pytest.raises(PartError, match="no folder at `--group-level 3`"):
+        part_mm.check(root, reading=dict(class_level=2, group_level=3))
+    assert "Choose one of" in cli("check", root, "--class-level", 2, "--group-level", 2, "--no-groups", code=1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_hold_out_takes_whole_groups_of_several_classes_and_leaves_each_class_something(seed):
+    random = np.random.default_rng(seed)
+    photos = [Photo(str(i), int(label)) for i, label in enumerate(random.integers(4, size=200))] + [Photo("rare", 4)]
+    sites = {photo.path: random.integers(10) for photo in photos}
+    held = set(choose_holdout(photos, 0.3, seed, groups=sites))
+    assert 0.3 <= len(held) / 201 < 0.45
+    assert not {sites[path] for path in held} & {site for path, site in sites.items() if path not in held}
+    assert "rare" not in held
