@@ -89,7 +89,7 @@ def compare(root: Path, networks: list[FrozenNetwork], reshuffles: int) -> str:
     means = {name: fmean(values) for name, values in scores.items()}
     ours = means.pop("fit")
     best = max(means, key=means.__getitem__)
-    return f"| {root.name} | {ours:.1f} | {means[best]:.1f}: {best} | {ours - means[best]:+.1f} |"
+    return f"| {root.name} | {ours:.1f} | {means[best]:.1f}: {best} | {ours - means[best]:+.2f} |"
 
 
 def main() -> None:

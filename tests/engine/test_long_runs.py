@@ -56,7 +56,11 @@ def test_resuming_gives_the_same_weights_with_an_ema(birds, tmp_path, workers):
     assert_same_weights(unbroken.checkpoint, resumed.checkpoint)
     assert_same_weights(unbroken.checkpoint, tmp_path / "a" / "epoch_4.pth", prefix="backbone.")  # the average
     first, second = (load_model(outcome.checkpoint).card for outcome in (unbroken, resumed))
-    assert (first.history, first.temperature, first.doubts) == (second.history, second.temperature, second.doubts)
+    assert (first.history, first.temperature, first.likely_wrong_labels) == (
+        second.history,
+        second.temperature,
+        second.likely_wrong_labels,
+    )
 
 
 def test_a_finished_run_can_be_lengthened(birds, tmp_path):
