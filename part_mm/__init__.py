@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .apis.runs import test, train
     from .apis.serve import serve
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "PartError",
     "check",

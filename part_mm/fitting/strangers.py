@@ -14,6 +14,7 @@ from ..layers.discriminant import Moments
 from ..layers.familiarity import Familiarity, Spread, calibrated, log_distances, spread_of
 
 MOST_HELD_OUT = 5000
+CLEARLY_BETTER = 0.05  # in AUROC, for one backbone to replace all. A smaller lead is often noise
 
 
 class _HeldOut(NamedTuple):
@@ -32,20 +33,23 @@ class _HeldOut(NamedTuple):
 def fit_familiarity(
     embeddings: Tensor, widths: Sequence[int], labels: Tensor, num_classes: int, folds: list[Fold]
 ) -> Familiarity:
-    """From embeddings (N,D), whose backbones have those `widths`. It takes one backbone or all, as separates best."""
+    """From embeddings (N,D), whose backbones have those `widths`. It uses all, or one that separates better."""
     width = sum(widths)
     candidates = [slice(0, width)]
     if len(widths) > 1:
         candidates += [slice(sum(widths[:i]), sum(widths[: i + 1])) for i in range(len(widths))]
     held_out = [_held_out(embeddings[:, channels], labels, num_classes, folds) for channels in candidates]
-    channels, best = max(zip(candidates, held_out, strict=True), key=lambda candidate: candidate[1].separation)
+    separations = [each.separation for each in held_out]
+    separations[0] += CLEARLY_BETTER
+    chosen = separations.index(max(separations))
+    channels = candidates[chosen]
 
     # The other channels get no weight.
     of_channels = spread_of(Moments.of(embeddings[:, channels], labels, num_classes))
     spread = Spread(torch.zeros(width, width), torch.zeros(num_classes, width))
     spread.whitening[channels, channels] = of_channels.whitening
     spread.centres[:, channels] = of_channels.centres
-    return calibrated(spread, best.as_known)
+    return calibrated(spread, held_out[chosen].as_known)
 
 
 def _held_out(embeddings: Tensor, labels: Tensor, num_classes: int, folds: list[Fold]) -> _HeldOut:

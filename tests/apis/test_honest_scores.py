@@ -73,6 +73,7 @@ def test_check_train_and_fit_agree_on_a_val_split_with_mirrors_and_a_training_sp
     for outcome in part_mm.fit(data, backbone="tiny-dino", parts=0), quick_train(data, tmp_path / "run", epochs=1):
         assert part_mm.load_model(outcome.checkpoint).card.split.unscored == expected
         assert part_mm.report(outcome.checkpoint, data, "out")["accuracy"]["images"] == 11
+    assert part_mm.fit(data, from_model="work_dirs/data/model.pth").changes.compared == 11  # as the page shows it
 
 
 def test_trains_hold_out_keeps_a_declared_group_whole(tmp_path):
