@@ -95,6 +95,14 @@ def test_an_observation_column_is_used_and_a_site_column_is_pointed_out(tmp_path
     assert set(read_catalog(root, reading=dict(group_column="site")).groups.values()) == {"north", "south"}
 
 
+def test_a_site_is_not_taken_for_the_label_of_an_observation(tmp_path):
+    root = write_photos(tmp_path / "data", [f"{i}.png" for i in range(4)])
+    rows = [f"{i}.png,{i // 2},{'ns'[i // 2]}\n" for i in range(4)]
+    (root / "labels.csv").write_text("".join(["path,observation_id,site\n", *rows]))
+    with pytest.raises(PartError, match="--label-column site"):
+        read_catalog(root)
+
+
 def test_the_fields_of_cocos_images_can_be_groups(tmp_path):
     root = write_photos(tmp_path / "data", [f"{i}.png" for i in range(8)])
     content = dict(

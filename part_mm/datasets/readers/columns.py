@@ -24,6 +24,7 @@ _GROUP_COLUMNS = (
     *("group", "group_id", "burst", "shoot", "session", "specimen", "specimen_id", "observation_id", "occurrence_id"),
     *("sequence_id", "seq_id", "event_id", "individual_id"),
 )
+_PLACE_COLUMNS = ("site", "location", "station", "camera", "deployment")
 _TRUE = ("1", "true", "yes", "y", "x", "t", "wahr", "vrai")
 _FALSE = ("", "0", "false", "no", "n", "f", "falsch", "faux")
 _SPLIT_FLAG = re.compile(r"(?:is|in|for)?(train|test|val)(?:ing|id|idation)?(?:image|img|set|split|data)?")
@@ -64,7 +65,8 @@ def find_columns(sheet: Sheet, files: FileNames, reading: Reading) -> Columns:
     group = _asked(sheet, reading.group_column, "group") if reading.group_column else sheet.column(*_GROUP_COLUMNS)
     free = [c for c in free if c not in split_columns and c != group]
     if not label_is_named and not reading.label_column and len(free) == 1:
-        label = free.pop()
+        is_another_group = group is not None and key_of(sheet.heading(free[0])) in _PLACE_COLUMNS
+        label = None if is_another_group else free.pop()
 
     labels = None
     if one_hot:
