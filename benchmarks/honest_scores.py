@@ -74,6 +74,11 @@ def linked(photos: Iterable[tuple[Path, str]], folder: Path) -> Path:
     return folder
 
 
+def write_table(folder: Path, rows: list[tuple[str, str, str]]) -> None:
+    with open(folder / "labels.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+
+
 def fit(folder: Path, backbone: str | None = None) -> FitResult:
     return part_mm.fit(folder, folder.with_name(f"{folder.name}_model"), backbone=backbone, parts=0)
 
@@ -136,6 +141,16 @@ def bursts(data: Path, scratch: Path) -> Iterable[Row]:
     name = "That burst, and half as many other photographs"
     yield Row(name, result.cross_validated_top1, true_top1(result, test), interval(result))
 
+    rows = [("path", "label", "group")]
+    for burst, rest in classes:
+        for place, (path, label) in enumerate(burst + rest):
+            is_in_the_group = place < 0.7 * len(burst + rest)
+            rows.append((f"{label}/{path.name}", label, label if is_in_the_group else ""))
+    write_table(linked((photo for burst, rest in classes for photo in burst + rest), scratch / "declared"), rows)
+    result = fit(scratch / "declared")
+    name = "A declared group holds 70% of each class"
+    yield Row(name, result.cross_validated_top1, true_top1(result, test), interval(result))
+
     # Four "classes" of one variety, which nothing but the burst tells apart.
     variety = [path for path, _ in max((burst + rest for burst, rest in classes), key=len)]
     for number, path in enumerate(variety[:40]):
@@ -155,8 +170,7 @@ def observations(data: Path, scratch: Path) -> Iterable[Row]:
             box = start * image.width, start * image.height, end * image.width, end * image.height
             image.crop(box).save(new_file(scratch / "table", "images", f"{number}_{side}.jpg"), quality=90)
             rows.append((f"images/{number}_{side}.jpg", label, str(number)))
-    with open(scratch / "table/labels.csv", "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
+    write_table(scratch / "table", rows)
     result = fit(scratch / "table", SMALL)
     name = "Two crops of each bird, with an `observation_id` column"
     yield Row(name, result.cross_validated_top1, true_top1(result, test), interval(result))
