@@ -32,7 +32,8 @@ from part_mm.models.published import load_network
 def embed(catalog: Catalog, networks: list[FrozenNetwork]) -> dict[str, np.ndarray]:
     names = [f"{network.name}/embedding" for network in networks]
     paths = [catalog.root / photo.path for photo in catalog.photos()]
-    rows: dict[int, Any] = dict(network_features(networks, 224, paths, lambda _: names))
+    size = max(network.size for network in networks)
+    rows: dict[int, Any] = dict(network_features(networks, size, paths, lambda _: names))
     return {name: np.array([rows[i][name] for i in range(len(paths))]) for name in names}
 
 

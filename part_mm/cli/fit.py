@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data_root", metavar="DIR", help="class folders, a label table or a benchmark")
     add("--work-dir", metavar="DIR", help="where model.pth and fit.json go (default: a new folder in work_dirs)")
-    names = "dinov2-small, dinov2-base, siglip2-base or a timm model (default: dinov2-small+siglip2-base)"
+    names = "dinov2-small, dinov2-small-378, dinov2-base, siglip2-base or timm's (default: dinov2-small+siglip2-base)"
     add("--backbone", metavar="NAME[+NAME]", help=names)
     add("--parts", type=int, metavar="K", help="how many parts to find (default: 8); 0 for none")
     add("--part-names", type=lambda text: text.split(","), metavar="A,B,...", help="in the order of parts.png")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import PartError
@@ -97,6 +97,16 @@ FAMILIES = {
         Family("siglip2-base", 768, frozen=_SIGLIP2),
     )
 }
+
+
+def _at_size(family: Family, size: int) -> Family:
+    """The same weights for `fit`, on larger views."""
+    assert family.frozen is not None
+    frozen = replace(family.frozen, size=size, timm_options={**family.frozen.timm_options, "img_size": size})
+    return Family(f"{family.name}-{size}", family.channels, frozen=frozen)
+
+
+FAMILIES["dinov2-small-378"] = _at_size(FAMILIES["dinov2-small"], 378)
 
 
 def backbone_weights(state: State) -> State:
