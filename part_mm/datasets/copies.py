@@ -53,7 +53,8 @@ def find_copies(
             if embeddings is not None:
                 proposed.update(_outstanding_pairs(unit(embeddings[distinct])))
             for i, j in sorted((distinct[a], distinct[b]) for a, b in proposed):
-                if not groups.connected(i, j) and are_cut_from_one(paths[i], paths[j]):
+                is_worth_a_look = not groups.connected(i, j) and not _framed_alike(thumbnails[i], thumbnails[j])
+                if is_worth_a_look and are_cut_from_one(paths[i], paths[j]):
                     groups.merge(i, j)
     return sorted(sorted(group) for group in groups.subsets() if len(group) > 1)
 
@@ -92,6 +93,11 @@ def _twins(small: np.ndarray, neighbours: dict[int, np.ndarray]) -> Iterator[int
     for index, gap in gaps.items():
         if gap < limit and cv2.absdiff(small, neighbours[index]).mean(2).max() < 32:
             yield index
+
+
+def _framed_alike(a: np.ndarray, b: np.ndarray) -> bool:
+    """Nine tenths of two thumbnails agree in place, as from a fixed camera. A crop would have moved more."""
+    return bool((cv2.absdiff(a, b).max(2) <= 6).mean() > 0.9)
 
 
 def _colours(thumbnails: list[np.ndarray]) -> np.ndarray:
