@@ -49,6 +49,12 @@ def test_a_cropped_frame_with_another_thing_in_it_is_no_copy(tmp_path):
     assert copies_among([frames[0], frames[1], frames[2][20:220, 50:310]], tmp_path) == []
 
 
+def test_frames_of_a_fixed_camera_are_not_searched_for_crops(tmp_path, monkeypatch):
+    monkeypatch.setattr("part_mm.datasets.copies.are_cut_from_one", lambda *_: pytest.fail("That is slow."))
+    frames = [cv2.circle(textured(0), (x, 120), 9, (255, 255, 255), -1) for x in (100, 150, 200)]
+    assert copies_among(frames, tmp_path) == []
+
+
 def sets_by(labels, times=None, declared=None, scenes=(), copies=()):
     count = len(labels)
     times = np.full(count, np.nan) if times is None else np.array(times, float)
