@@ -154,10 +154,10 @@ def bursts(data: Path, scratch: Path) -> Iterable[Row]:
     # Four "classes" of one variety, which nothing but the burst tells apart.
     variety = [path for path, _ in max((burst + rest for burst, rest in classes), key=len)]
     for number, path in enumerate(variety[:40]):
-        burst, frame = divmod(number, 10)
+        shoot, frame = divmod(number, 10)
         exif = Image.Exif()
-        exif.get_ifd(0x8769)[0x9003] = f"2024:05:01 10:{10 * burst:02}:{frame:02}"
-        Image.open(path).save(new_file(scratch / "timed", "abcd"[burst], f"{frame}.jpg"), exif=exif, quality=95)
+        exif.get_ifd(0x8769)[0x9003] = f"2024:05:01 10:{10 * shoot:02}:{frame:02}"
+        Image.open(path).save(new_file(scratch / "timed", "abcd"[shoot], f"{frame}.jpg"), exif=exif, quality=95)
     yield Row("Each class is one burst, by its EXIF times", fit(scratch / "timed", SMALL).cross_validated_top1, 25.0)
 
 
