@@ -70,8 +70,8 @@ def audit(catalog: Catalog) -> Audit:
             problems.append(Problem(name, f"a tiny class: {counts[label]} to train on, where {TINY_CLASS} is few"))
     found = Audit(unreadable, copies, problems, groups)
     if not catalog.is_benchmark:  # An official split is scored whole.
-        problems += _groups_across_splits(catalog, found)
-    problems += catalog.problems
+        found.problems += _groups_across_splits(catalog, found)
+    found.problems += catalog.problems
     return found
 
 

@@ -83,7 +83,7 @@ def _choose_on(stack: Stack, folds: list[Fold]) -> Choice:
     rows = torch.cat([fold.judged for fold in folds])
     labels = stack.labels[rows]
     backbones = list(stack.data.channels)
-    rarity = (stack.rarity - stack.rarity.mean()).expand(len(rows), -1)
+    rarity = stack.rarity.expand(len(rows), -1)
 
     shrinkages, logits = {}, {}
     for backbone in backbones:

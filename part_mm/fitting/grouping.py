@@ -7,7 +7,6 @@ import numpy as np
 from ..datasets.catalog import Catalog
 from ..datasets.copies import find_copies
 from ..datasets.groups import Groups, find_groups, with_likeness
-from ..datasets.nearby import unit
 from ..datasets.seen import shares_a_group
 from ..inference.frozen_features import THUMBNAIL, TIME, scene_feature, scenes_of
 from ..models.frozen import FrozenNetwork
@@ -53,7 +52,7 @@ def group_others(
 
 def _copies(catalog: Catalog, sets: list[Embedded], networks: Sequence[FrozenNetwork]) -> list[list[int]]:
     name = f"{networks[0].name}/embedding"
-    embeddings = unit(np.concatenate([embedded.features[name] for embedded in sets]))
+    embeddings = np.concatenate([embedded.features[name] for embedded in sets])
     return find_copies(
         [thumbnail for embedded in sets for thumbnail in embedded.features[THUMBNAIL]],
         [catalog.root / photo.path for embedded in sets for photo in embedded.photos],

@@ -74,8 +74,9 @@ class Stack:
 
     @property
     def rarity(self) -> Tensor:
-        """(K,). The mean of few photographs is noisy, so it lies further from every new one, by about 1 / count."""
-        return 1 / self.labels.bincount(minlength=self.num_classes).clamp(min=1)
+        """(K,), centred. The mean of few photographs lies further from every new one, by about 1 / count."""
+        inverse_counts = 1 / self.labels.bincount(minlength=self.num_classes).clamp(min=1)
+        return inverse_counts - inverse_counts.mean()
 
     def moments_without_each(self, backbone: str, folds: list[Fold]) -> Iterator[Moments]:
         return moments_without_each(self.data.of_backbone(backbone), self.labels, self.num_classes, folds)
@@ -112,7 +113,7 @@ class Stack:
     def _fixed_terms(self, chosen: Hyperparameters) -> LinearClassifier:
         """The names and the rarity, which are the same in every fold."""
         weight = torch.zeros(self.num_classes, len(self.data.mean))
-        bias = chosen.rarity_weight * (self.rarity - self.rarity.mean())
+        bias = chosen.rarity_weight * self.rarity
         for backbone, names in self.names.items():
             weight[:, self.data.channels[backbone]] = chosen.names_weight * names.weight
             bias += chosen.names_weight * names.bias
