@@ -24,7 +24,7 @@ import part_mm
 from part_mm.datasets.catalog import Catalog
 from part_mm.datasets.layouts import read_catalog
 from part_mm.evaluation.labelling import worth_labelling
-from part_mm.fitting.embedding import name_embeddings
+from part_mm.fitting.class_names import name_embeddings
 from part_mm.fitting.plan import DEFAULT_BACKBONES
 from part_mm.fitting.solving import solve
 from part_mm.inference.frozen_features import network_features

@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from part_mm.datasets.catalog import Catalog
 from part_mm.datasets.groups import find_groups
 from part_mm.datasets.layouts import read_catalog
-from part_mm.fitting.embedding import name_embeddings
+from part_mm.fitting.class_names import name_embeddings
 from part_mm.fitting.plan import DEFAULT_BACKBONES
 from part_mm.fitting.solving import solve
 from part_mm.fitting.stacking import Standardised

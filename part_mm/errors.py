@@ -9,6 +9,10 @@ class PartError(ValueError):
     """Names a cause and its remedy. The commands print it without a traceback."""
 
 
+class CannotDownload(PartError):
+    """Published weights are out of reach."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C, with how to go on."""
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from .errors import PartError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def is_ours(checkpoint: Mapping[str, Any]) -> bool:

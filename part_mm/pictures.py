@@ -26,19 +26,36 @@ def part_colour(part: int) -> tuple[int, ...]:
     )
 
 
-def draw_part_map(image: np.ndarray, labels: np.ndarray, numbered: bool = False, filled: bool = True) -> np.ndarray:
-    """Tint and outline each part of `labels`, which has the image's size, and dim the background."""
+def outline(image: np.ndarray, mask: np.ndarray, scale: float = 1) -> np.ndarray:
+    """A copy with a white line round `mask`. It has a dark rim, so that it shows on any colour."""
+    out = np.array(image, np.uint8, order="C")
+    contours = cv2.findContours(np.uint8(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    cv2.drawContours(out, contours, -1, (20, 20, 20), max(2, round(3 * scale)), cv2.LINE_AA)
+    cv2.drawContours(out, contours, -1, (255, 255, 255), max(1, round(1.4 * scale)), cv2.LINE_AA)
+    return out
+
+
+def draw_part_map(
+    image: np.ndarray, labels: np.ndarray, numbered: bool = False, filled: bool = True, deciding: int | None = None
+) -> np.ndarray:
+    """Tint and outline each part of `labels`, which has the image's size, and dim the background.
+
+    A `deciding` part is left as it is, inside a bold outline.
+    """
     out, scale = np.where(labels[..., None] > 0, image, image * 0.6), max(labels.shape) / 640
     parts = [int(part) for part in np.unique(labels) if part]
-    if filled:
-        for part in parts:
+    for part in (part for part in parts if part != deciding):
+        if filled:
             out[labels == part] = 0.6 * out[labels == part] + 0.4 * np.array(part_colour(part))
+        elif deciding:
+            out[labels == part] *= 0.7
     out = np.ascontiguousarray(out, dtype=np.uint8)
     for part in parts:
         outlines = cv2.findContours(np.uint8(labels == part), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-        cv2.drawContours(
-            out, outlines, -1, part_colour(part) if filled else (255, 255, 255), max(1, round(1.5 * scale)), cv2.LINE_AA
-        )
+        colour, width = (part_colour(part), 1.5) if filled else ((200, 200, 200), 1)
+        cv2.drawContours(out, outlines, -1, colour, max(1, round(width * scale)), cv2.LINE_AA)
+    if deciding:
+        out = outline(out, labels == deciding, 3 * scale)
     if not numbered:
         return out
     for part in parts:  # at its deepest point

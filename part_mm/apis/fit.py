@@ -24,6 +24,7 @@ def fit(
     device: str | None = None,
     reading: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
+    taxonomy: str | Path | None = None,
 ) -> FitResult:
     """Fit a model, and leave model.pth and fit.json. Under torchrun, the processes share the work.
 
@@ -34,8 +35,19 @@ def fit(
         unknown_below: The familiarity under which the answer is "unknown"; 0 for never.
         reading: `layout` and the like, as in docs/layouts.md.
         progress: Is called with a stage, and how many of how many are done, in place of the bar.
+        taxonomy: A table of the classes' wider ranks, which the model stores; "none" drops the earlier model's.
     """
     options = FitOptions(
-        data_root, work_dir, backbone, parts, part_names, from_model, unknown_below, skip_unreadable, device, reading
+        data_root,
+        work_dir,
+        backbone,
+        parts,
+        part_names,
+        from_model,
+        unknown_below,
+        skip_unreadable,
+        device,
+        reading,
+        taxonomy,
     )
     return fit_and_save(options, write_parts_picture, progress)

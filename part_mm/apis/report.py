@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..inference.loading import Model, recognizer_for
+from ..inference.predict_options import taxonomy_for
 from ..inference.report import Report, assess
 from ..pages.report import ReportFiles
 
@@ -16,14 +17,17 @@ def report(
     device: str | None = None,
     guide: str | Path | None = None,
     reading: Mapping[str, Any] | None = None,
+    taxonomy: str | Path | None = None,
 ) -> Report:
     """Write report.html and report.json into `out`, and return the figures.
 
-    It links to the `guide` folder: by default `out`, or one called guide in or beside it, if a guide is there.
+    It links to the `guide` folder: by default `out`, or one called guide in or beside it, if this model's is there.
+    Each rank of the `taxonomy` is scored too. By default that is the model's own.
     """
-    files = ReportFiles(Path(out), guide)
     name = "/".join(Path(model).absolute().parts[-2:]) if isinstance(model, str | Path) else "A loaded model"
     recognizer = recognizer_for(model, device, fold=True)
-    assessment = assess(recognizer, name, data_root, reading)
-    files.write(assessment, can_have_guide=recognizer.parts_have_identity)
+    files = ReportFiles(Path(out), guide, recognizer)
+    ranks = taxonomy_for(recognizer, taxonomy, (reading or {}).get("encoding"))
+    assessment = assess(recognizer, name, data_root, reading, ranks)
+    files.write(assessment)
     return assessment.figures

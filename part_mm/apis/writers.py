@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from ..inference.loading import Model, recognizer_for
-from ..inference.prediction import Predictor
-from ..inference.prediction_files import PredictionJob
+from ..inference.predict_options import PredictOptions
+from ..inference.prediction_job import Destinations, PredictionJob
 
 
 def save_predictions(
@@ -17,10 +17,15 @@ def save_predictions(
     device: str | None = None,
     copy_into: Path | None = None,
     to_label: int | None = None,
+    summary: Path | None = None,
     **options: Any,
 ) -> None:
-    """Stream predictions into `out`, or to standard output. Progress and bad files go to standard error."""
-    job = PredictionJob(inputs, out, copy_into)
-    recognizer = recognizer_for(checkpoint, device, fold=True)
-    predictor = Predictor(recognizer, top_k, threshold, options.pop("unknown_below", None))
-    job.run(predictor, to_label, **options)
+    """Stream predictions into `out`, or to standard output. The `options` are those of `iter_predictions`.
+
+    Args:
+        summary: A .csv file for the counts by site, day and label.
+    """
+    destinations = Destinations(*(Path(path) if path else None for path in (out, copy_into, summary)))
+    destinations.check()
+    asked = PredictOptions(top_k, threshold, **options)
+    PredictionJob(recognizer_for(checkpoint, device, fold=True), inputs, destinations, asked).run(to_label)

@@ -3,7 +3,7 @@
 import argparse
 
 from ..compat.quick_start import importing_quickly
-from .shared import add_reading_arguments, reading_of
+from .shared import add_reading_arguments, add_taxonomy_argument, reading_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--part-names", type=lambda text: text.split(","), metavar="A,B,...", help="in the order of parts.png")
     add("--from", dest="from_model", metavar="MODEL", help="an earlier fit: keep its settings, and say what changed")
     add("--unknown-below", type=float, metavar="F", help='answer "unknown" under this familiarity (default: 0.05)')
+    add_taxonomy_argument(add)
     add("--skip-unreadable", action="store_true", help="fit without the images that cannot be read")
     add("--device", help="such as cpu or cuda:0 (default: a GPU if there is one)")
     add_reading_arguments(parser)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
@@ -43,9 +44,9 @@ def runner_options(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+def add_reading_arguments(parser: argparse.ArgumentParser, with_boxes: bool = True) -> None:
     add = parser.add_argument_group("how the data are read", "needed only where a message asks for one").add_argument
-    add("--layout", metavar="NAME", help="folders, table, cub, cars, aircraft or flowers")
+    add("--layout", metavar="NAME", help="folders, table, yolo, cub, cars, aircraft or flowers")
     add("--table", metavar="FILE", help="the label table to use")
     add("--path-column", metavar="NAME", help="a heading or a number")
     for role in "label", "split", "group":
@@ -57,11 +58,22 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--group-level", type=int, metavar="N", help="the folder that names a photograph's group: 1 is its own folder")
     add("--no-groups", action="store_true", help="every photograph shows another specimen, whatever its time or look")
     add("--decisions", metavar="FILE", help="the table that `serve` keeps (default: in the data root), or none")
+    if with_boxes:
+        add("--boxes", metavar="FILE", help="labelled boxes, or a detector's; none takes the photographs whole")
+        add_box_choices(add)
 
 
-def reading_of(arguments: argparse.Namespace) -> dict[str, Any] | None:
+def add_box_choices(add: Callable[..., Any]) -> None:
+    add("--box-threshold", type=float, metavar="C", help="pass over detections under this confidence (default: 0.2)")
+    add("--box-categories", metavar="A,B", help="the detector's categories to keep (default: not people or vehicles)")
+
+
+def reading_of(arguments: argparse.Namespace, with_boxes: bool = True) -> dict[str, Any] | None:
     """Takes those flags out of `arguments`."""
-    given = {each.name: vars(arguments).pop(each.name) for each in fields(Reading)}
+    names = [field.name for field in fields(Reading) if with_boxes or not field.name.startswith("box")]
+    given = {name: vars(arguments).pop(name) for name in names}
+    if given.get("boxes") not in (None, NONE) and os.path.exists(given["boxes"]):
+        given["boxes"] = os.path.abspath(given["boxes"])
     if given["decisions"] not in (None, NONE):
         given["decisions"] = os.path.abspath(given["decisions"])
     return {name: value for name, value in given.items() if value is not None and value is not False} or None
@@ -80,6 +92,11 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
 def add_import_argument(parser: argparse.ArgumentParser) -> None:
     about = "a module of yours that registers the model's classes; a model file never imports one"
     parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE", help=about)
+
+
+def add_taxonomy_argument(add: Callable[..., Any]) -> None:
+    about = "a table of each class with its wider ranks, such as genus and family (default: the model's own), or none"
+    add("--taxonomy", metavar="FILE", help=about)
 
 
 def add_unknown_argument(parser: argparse.ArgumentParser) -> None:

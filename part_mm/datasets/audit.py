@@ -41,12 +41,14 @@ def audit(catalog: Catalog) -> Audit:
         else:
             unreadable.append(Problem(photo.path, look))
     photos = [photo for _, photo in readable]
-    rows_of_copies = find_copies([look.thumbnail for look in looks], [catalog.root / photo.path for photo in photos])
+    paths = [catalog.root / photo.path for photo in photos]
+    rows_of_copies = find_copies([look.thumbnail for look in looks], paths)
     numbers = find_groups(
         labels=np.array([photo.label for photo in photos], int),
         copies=rows_of_copies,
         declared=[catalog.groups.get(photo.path) for photo in photos],
         times=np.array([look.time for look in looks]),
+        paths=paths,
     ).numbers
     groups = dict(zip((photo.path for photo in photos), numbers.tolist(), strict=True))
 

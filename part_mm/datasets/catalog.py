@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import PartError, some_of
+from .boxes import file_of
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff"),
@@ -21,11 +22,17 @@ SPLIT_NAMES = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+# What cameras write straight from the sensor. Most of these are TIFF files, whose first image is a small preview.
+RAW_SUFFIXES = (
+    *(".dng", ".nef", ".nrw", ".cr2", ".cr3", ".crw", ".arw", ".sr2", ".srf", ".orf", ".pef", ".raf", ".rw2", ".rwl"),
+    *(".srw", ".3fr", ".fff", ".iiq", ".erf", ".kdc", ".dcr", ".mos", ".mef", ".x3f", ".gpr"),
+)
 MAX_FILES = 2_000_000
+MAX_CLASSES = 20_000
 
 
 class Photo(NamedTuple):
-    path: str  # from the catalog's root, with forward slashes
+    path: str  # from the catalog's root, with forward slashes. It may name a box, as boxes.py says
     label: int
 
 
@@ -46,6 +53,7 @@ class Catalog:
     groups: dict[str, str] = field(default_factory=dict)  # by path: photographs that belong together, as declared
     notes: list[str] = field(default_factory=list)  # what else the reading used, or passed over
     given: Path | None = None  # the data root as the user gave it
+    decided_held_out: int = 0  # val and test photographs that a person's decisions relabel or exclude
 
     @property
     def is_benchmark(self) -> bool:
@@ -55,7 +63,7 @@ class Catalog:
         return [photo for split in self.splits.values() for photo in split]
 
     def missing(self) -> list[str]:
-        return [photo.path for photo in self.photos() if not os.path.isfile(os.path.join(self.root, photo.path))]
+        return [photo.path for photo in self.photos() if not is_present(self.root / photo.path)]
 
     def require_files(self) -> None:
         if missing := self.missing():
@@ -109,6 +117,20 @@ def require_same_classes(theirs: Sequence[str] | None, ours: Sequence[str] | Non
         )
 
 
+def is_present(path: Path) -> bool:
+    """For a photograph, or a box in one."""
+    return os.path.isfile(file_of(path))
+
+
+def raw_twins(paths: Sequence[str]) -> set[str]:
+    """The raw files that lie beside an image of the same name. Such a pair is one photograph."""
+    raw = [path for path in paths if path.lower().endswith(RAW_SUFFIXES)]
+    if not raw:
+        return set()
+    developed = {os.path.splitext(path)[0].lower() for path in paths if path.lower().endswith(IMAGE_SUFFIXES)}
+    return {path for path in raw if os.path.splitext(path)[0].lower() in developed}
+
+
 def is_clutter(name: str) -> bool:
     """Whether a system or a tool, and not the user, left this file or folder."""
     return name.startswith(".") or name.lower() in (
@@ -157,4 +179,8 @@ def files_under(folder: Path, above: tuple[str, ...] = ()) -> Iterator[Path]:
 
 
 def relative(path: Path, root: Path) -> str:
-    return os.path.relpath(path, root).replace(os.sep, "/")
+    """With forward slashes. On Windows no path leads to another drive, so there it is absolute."""
+    try:
+        return os.path.relpath(path, root).replace(os.sep, "/")
+    except ValueError:
+        return os.path.abspath(path).replace(os.sep, "/")

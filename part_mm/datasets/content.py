@@ -8,16 +8,19 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from .boxes import split_box, with_box
 from .catalog import MAX_FILES
 
 
 def digest(path: str | Path) -> str:
     """32 hexadecimal digits, or none for a file that cannot be opened."""
+    file, box = split_box(path)
     try:
-        status = os.stat(path)
-        return _digest(os.path.abspath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        status = os.stat(file)
+        of_file = _digest(os.path.abspath(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     except OSError:
         return ""
+    return hashlib.sha256(with_box(of_file, box).encode()).hexdigest()[:32] if box else of_file
 
 
 @lru_cache(MAX_FILES)

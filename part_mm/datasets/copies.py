@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from .boxes import file_of
 from .content import digest
 from .crops import are_cut_from_one, differing_spots
 from .images import UnreadableImage, read_image
@@ -36,8 +37,12 @@ def find_copies(
 
     groups = DisjointSet(range(len(thumbnails)))
 
+    def may_be_joined(i: int, j: int) -> bool:
+        """Two boxes of one photograph may overlap, and are no copies for that."""
+        return not groups.connected(i, j) and (paths is None or file_of(paths[i]) != file_of(paths[j]))
+
     def join_if_same(i: int, j: int, turn: int) -> None:
-        if not groups.connected(i, j) and (paths is None or _same_photograph(paths[i], paths[j], turn)):
+        if may_be_joined(i, j) and (paths is None or _same_photograph(paths[i], paths[j], turn)):
             groups.merge(i, j)
 
     first_with: dict[int, int] = {}
@@ -53,7 +58,7 @@ def find_copies(
             if embeddings is not None:
                 proposed.update(_outstanding_pairs(unit(embeddings[distinct])))
             for i, j in sorted((distinct[a], distinct[b]) for a, b in proposed):
-                is_worth_a_look = not groups.connected(i, j) and not _framed_alike(thumbnails[i], thumbnails[j])
+                is_worth_a_look = may_be_joined(i, j) and not _framed_alike(thumbnails[i], thumbnails[j])
                 if is_worth_a_look and are_cut_from_one(paths[i], paths[j]):
                     groups.merge(i, j)
     return sorted(sorted(group) for group in groups.subsets() if len(group) > 1)

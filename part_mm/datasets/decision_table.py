@@ -1,9 +1,12 @@
 """The table of a person's decisions about photographs. It only grows, and the photographs stay as they are."""
 
 import csv
+import hashlib
 import io
-import os
+import shutil
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -11,20 +14,26 @@ from typing import NamedTuple
 from ..errors import PartError
 from ..files import replacing
 from .reading import NONE
-from .spreadsheet import key_of, original_text, split_text, spreadsheet_text
-from .text import read_text
+from .spreadsheet import FENCE, key_of, original_text, spreadsheet_text
+from .text import decode_text
 
-DECISIONS_FORMAT = 1
+DECISIONS_FORMAT = 2
 DECISIONS_FILE = "part_mm_decisions.csv"
-COLUMNS = ("format_version", "time", "action", "path", "label", "digest")
-ACTIONS = ("keep", "label", "exclude", "undo")  # `undo` takes back the path's last decision
+COLUMNS = ("format_version", "time", "action", "path", "label", "digest", "id", "copies", "class_example")
+ACTIONS = ("keep", "label", "exclude", "undo")
 
 
 class Decision(NamedTuple):
+    """One row. Format 1 lacks `id`, `copies` and `class_example`."""
+
     action: str
     path: str  # from the data root. A new photograph may lie outside it
     label: str = ""
     digest: str = ""
+    id: str = ""  # shared by the rows of one action. An undo has that of the action which it takes back
+    copies: str = ""  # how many other files of the data set had the same content
+    class_example: str = ""  # the digest of a photograph of that class, which shows what it is renamed to
+    time: str = ""
 
 
 def decisions_path(root: Path, asked: str | None) -> Path | None:
@@ -34,82 +43,124 @@ def decisions_path(root: Path, asked: str | None) -> Path | None:
     return Path(asked).absolute() if asked else root / DECISIONS_FILE
 
 
-def append(path: Path, decisions: list[Decision]) -> None:
-    """In one write, and on the disk before it returns."""
-    existing = path.read_bytes() if path.exists() else b""
-    if existing and not existing.startswith(",".join(COLUMNS).encode()):  # A spreadsheet has saved it in its own way.
-        _rewrite(path)
-        existing = path.read_bytes()
-
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    if not existing:
-        writer.writerow(COLUMNS)
-    elif not existing.endswith(b"\n"):
-        text.write("\n")
-    now = datetime.now().astimezone().isoformat(timespec="seconds")
-    for decision in decisions:
-        writer.writerow([DECISIONS_FORMAT, now, *map(spreadsheet_text, decision)])
-
-    try:
-        with path.open("ab") as file:
-            file.write(text.getvalue().encode(errors="surrogateescape"))
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise PartError(f"Cannot write {path}: {error.strerror}. Name another place with --decisions FILE.") from None
-
-
 def read_decisions(path: Path) -> list[Decision]:
     """Those that have not been undone, oldest first."""
-    if not path.exists():
-        return []
-    standing: dict[int, Decision] = {}  # by line
-    lines_of_path: dict[str, list[int]] = defaultdict(list)
-    for line, row in _rows(path).items():
-        decision = _parse(row, f"{path}, line {line}")
-        if decision.action != "undo":
-            standing[line] = decision
-            lines_of_path[decision.path].append(line)
-        elif lines_of_path[decision.path]:
-            del standing[lines_of_path[decision.path].pop()]
-    return list(standing.values())
+    return standing(read_rows(path))
+
+
+def read_rows(path: Path) -> list[Decision]:
+    """All of them, each with an id unless it is an undo of format 1."""
+    return [decision for _, decision in _Table.read(path).decisions()]
+
+
+def standing(rows: list[Decision]) -> list[Decision]:
+    undone = {(row.id, row.path) for row in rows if row.action == "undo"}
+    decisions: dict[int, Decision] = {}
+    indices_of_path: dict[str, list[int]] = defaultdict(list)
+    for index, row in enumerate(rows):
+        if row.action != "undo" and (row.id, row.path) not in undone:
+            decisions[index] = row
+            indices_of_path[row.path].append(index)
+        elif row.action == "undo" and not row.id and indices_of_path[row.path]:  # It means that path's last decision.
+            del decisions[indices_of_path[row.path].pop()]
+    return list(decisions.values())
+
+
+def append(path: Path, decisions: list[Decision]) -> None:
+    """All of the rows or none: a new table, with the user's own columns and separator, takes the old one's place."""
+    table = _Table.read(path)
+    for row, decision in list(table.decisions()):  # so that a row keeps its id when the user edits it
+        table.set(row, "id", decision.id)
+    now = datetime.now().astimezone().isoformat(timespec="seconds")
+    for decision in decisions:
+        table.rows.append([])
+        for name, cell in {**decision._asdict(), "format_version": str(DECISIONS_FORMAT), "time": now}.items():
+            table.set(table.rows[-1], name, spreadsheet_text(cell))
+    try:
+        table.write()
+    except (PartError, OSError) as error:
+        raise PartError(f"The decision is not saved. {error} --decisions FILE names another place.") from None
+
+
+@dataclass
+class _Table:
+    """The file, cell for cell."""
+
+    path: Path
+    rows: list[list[str]]
+    header_index: int
+    columns: dict[str, int]  # where each of ours is
+    separator: str = ","
+    encoding: str = "utf-8"  # to write it in
+
+    @classmethod
+    def read(cls, path: Path) -> "_Table":
+        text, encoding = decode_text(path) if path.exists() else ("", "utf-8")
+        if not text.strip():
+            return cls(path, [list(COLUMNS)], 0, {name: column for column, name in enumerate(COLUMNS)})
+        with path.open("rb") as file:
+            is_plain = encoding == "utf-8" and file.read(3) != "\N{BOM}".encode()
+        names = {key_of(name): name for name in COLUMNS}
+        for separator in ",;\t|":
+            rows = _split(path, text, separator)
+            for index, cells in enumerate(rows[:50]):
+                columns = {names[key_of(cell)]: column for column, cell in enumerate(cells) if key_of(cell) in names}
+                if "action" in columns and "path" in columns:
+                    # A spreadsheet takes a file for UTF-8 only by its byte-order mark.
+                    return cls(path, rows, index, columns, separator, "utf-8" if is_plain else "utf-8-sig")
+        raise PartError(f"{path} is not a table of decisions: it lacks the columns action and path.")
+
+    def decisions(self) -> Iterator[tuple[list[str], Decision]]:
+        """Each row under the header, with its meaning. Like rows of one moment, without an id, are one action."""
+        header = self.rows[self.header_index]
+        previous = Decision("", "")
+        for index, cells in enumerate(self.rows[self.header_index + 1 :], self.header_index + 2):
+            if not any(map(str.strip, cells)) or cells == header[: len(cells)] or cells[0].startswith(FENCE):
+                continue
+            row = {name: cells[column].strip() for name, column in self.columns.items() if column < len(cells)}
+            decision = _parse(row, f"{self.path}, line {index}")
+            if not decision.id and decision.action != "undo":
+                moment = decision.time, decision.action, decision.label
+                goes_on = decision.time and moment == (previous.time, previous.action, previous.label)
+                made_up = "d" + hashlib.sha256(ascii((index, decision)).encode()).hexdigest()[:12]
+                decision = decision._replace(id=previous.id if goes_on and decision.path != previous.path else made_up)
+            previous = decision
+            yield cells, decision
+
+    def set(self, cells: list[str], name: str, value: str) -> None:
+        if name not in self.columns:
+            self.columns[name] = max(map(len, self.rows))
+            self.set(self.rows[self.header_index], name, name)
+        cells += [""] * (self.columns[name] + 1 - len(cells))
+        cells[self.columns[name]] = value
+
+    def write(self) -> None:
+        target = self.path.resolve()
+        width = len(self.rows[self.header_index])
+        with replacing(target) as partial:
+            with partial.open("w", encoding=self.encoding, errors="backslashreplace", newline="") as file:
+                writer = csv.writer(file, delimiter=self.separator, lineterminator="\n")
+                writer.writerows(cells + [""] * (width - len(cells)) if cells else cells for cells in self.rows)
+            if target.exists():
+                shutil.copymode(target, partial)
+
+
+def _split(path: Path, text: str, separator: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    try:
+        return list(reader)
+    except csv.Error as error:
+        raise PartError(f"{path}, line {reader.line_num}: {error}. Is a quotation mark left open?") from None
 
 
 def _parse(row: dict[str, str], place: str) -> Decision:
     version = row.get("format_version", "").replace(",", ".") or "1"  # A spreadsheet may save 1 as 1,00.
     if not version.replace(".", "", 1).isdecimal() or float(version) > DECISIONS_FORMAT:
         raise PartError(f"{place}: format {version} is from a newer part_mm. Upgrade part_mm.")
-    action, path, label, digest = (original_text(row.get(name, "")) for name in Decision._fields)
-    action = action.lower()
-    if action not in ACTIONS or not path or (action == "label" and not label):
+    decision = Decision(*(original_text(row.get(name, "")) for name in Decision._fields))
+    action = decision.action.lower()
+    if action not in ACTIONS or not decision.path or (action == "label" and not decision.label):
         raise PartError(
             f"{place}: a row needs a path, one of {', '.join(ACTIONS)}, and for label a class. Correct or delete it."
         )
-    return Decision(action, path.replace("\\", "/"), label, digest)
-
-
-def _rewrite(path: Path) -> None:
-    """Put the table back into our own form, so that rows can be appended."""
-    rows = [[row.get(name, "") for name in COLUMNS] for row in _rows(path).values()]
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([COLUMNS, *rows])
-
-
-def _rows(path: Path) -> dict[int, dict[str, str]]:
-    """Each row under the header, by its line, as a cell for each of our columns that the table has."""
-    text = read_text(path)
-    column_names = {key_of(name): name for name in COLUMNS}
-    for separator in ",;\t|":
-        rows = split_text(path, text, separator)
-        for position, header in enumerate(rows):
-            columns = [column_names.get(key_of(cell)) for cell in header.cells]
-            if "action" in columns and "path" in columns:
-                return {
-                    row.line: {name: cell for name, cell in zip(columns, row.cells, strict=False) if name}
-                    for row in rows[position + 1 :]
-                    if row.cells != header.cells
-                }
-    if text.strip():
-        raise PartError(f"{path} is not a table of decisions: it lacks the columns {', '.join(COLUMNS)}.")
-    return {}
+    return decision._replace(action=action, path=decision.path.replace("\\", "/"))

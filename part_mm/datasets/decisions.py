@@ -1,14 +1,20 @@
 """The last step of reading: a person's decisions relabel, add and exclude photographs."""
 
+import os
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import some_of
+from .boxes import file_of
 from .catalog import Catalog, Photo, natural
 from .content import digest, digests
 from .decision_table import Decision, decisions_path, read_decisions
 from .names import Spellings
+from .spreadsheet import whole_number
 
 
 class Placement(NamedTuple):
@@ -17,9 +23,17 @@ class Placement(NamedTuple):
 
 
 @dataclass
-class MatchedDecisions:
-    by_path: dict[str, Decision]  # under the path that each one's photograph has now
+class Outcome:
+    """What the decisions make of a data set."""
+
+    before: dict[str, Placement]  # by path
+    after: dict[str, Placement]
+    latest: dict[str, Decision]  # by the path that each one's photograph has now
     lapsed: list[str]  # the paths of those whose photograph is gone or changed
+
+    @property
+    def changed(self) -> list[str]:
+        return [path for path in self.latest if self.before.get(path) != self.after.get(path)]
 
 
 def apply_decisions(catalog: Catalog, asked: str | None) -> Catalog:
@@ -28,63 +42,121 @@ def apply_decisions(catalog: Catalog, asked: str | None) -> Catalog:
     decisions = read_decisions(table) if table else []
     if table is None or not decisions:
         return catalog
-    matched = _match_to_files(decisions, catalog)
-
-    before = _placements(catalog)
-    after = _decided(before, matched.by_path, catalog.classes)
-    relabelled = sum(path in before and before[path] != after[path] for path in after)
+    outcome = Decider(catalog).outcome(decisions)
+    before, after = outcome.before, outcome.after
+    relabelled = sum(path in before and path in after for path in outcome.changed)
     added = len(after.keys() - before.keys())
     excluded = len(before.keys() - after.keys())
 
     notes = [*catalog.notes, f"{table.name}: {relabelled:,} relabelled, {added:,} added, {excluded:,} excluded."]
-    if lapsed := matched.lapsed:
+    if lapsed := outcome.lapsed:
         notes.append(f"{len(lapsed):,} decisions have lapsed, as their files are gone or changed: {some_of(lapsed)}.")
     problems = [problem for problem in catalog.problems if problem.path not in after]
-    return replace(_with_placements(catalog, after), problems=problems, notes=notes)
+    held_out = sum(path in before and before[path].split != "train" for path in outcome.changed)
+    return replace(_with_placements(catalog, after), problems=problems, notes=notes, decided_held_out=held_out)
 
 
-def _match_to_files(decisions: list[Decision], catalog: Catalog) -> MatchedDecisions:
-    """A decision follows its photograph's content: it moves with a renamed file, and lapses with a replaced one."""
-    # A `keep` without a label changes nothing, so an earlier decision on that path still counts.
-    latest = {decision.path: decision for decision in decisions if decision.action != "keep" or decision.label}
-    matched = MatchedDecisions({}, [])
-    path_by_digest = None  # It reads every file, so it is made only if one has moved.
-    for path, decision in latest.items():
-        recorded = decision.digest.lower()
-        current = digest(catalog.root / path)
-        if current and recorded in ("", current):
-            matched.by_path[path] = decision
-            continue
-        if path_by_digest is None:
-            paths = [photo.path for photo in catalog.photos()]
-            path_by_digest = dict(zip(digests(catalog.root / each for each in paths), paths, strict=True))
-        if recorded and recorded in path_by_digest:
-            matched.by_path[path_by_digest[recorded]] = decision
-        else:
-            matched.lapsed.append(path)
-    return matched
+def on_decided_held_out(catalog: Catalog) -> list[str]:
+    """A warning for whatever prints a score."""
+    if not catalog.decided_held_out:
+        return []
+    return [
+        f"Your decisions have relabelled or excluded {catalog.decided_held_out:,} of the test or val photographs. "
+        "Where they followed the model's suggestion, the score rises without a better model."
+    ]
 
 
-def _placements(catalog: Catalog) -> dict[str, Placement]:
-    return {
-        photo.path: Placement(split, catalog.classes[photo.label])
-        for split, photos in catalog.splits.items()
-        for photo in photos
-    }
+class Decider:
+    """Applies decisions to a data set that was read without them."""
 
+    def __init__(self, catalog: Catalog) -> None:
+        self.root = catalog.root
+        self.classes = catalog.classes
+        self.placements = {
+            photo.path: Placement(split, catalog.classes[photo.label])
+            for split, photos in catalog.splits.items()
+            for photo in photos
+        }
 
-def _decided(before: dict[str, Placement], decisions: dict[str, Decision], classes: list[str]) -> dict[str, Placement]:
-    placements = dict(before)
-    spellings = Spellings(classes)
-    for path, decision in decisions.items():
-        if decision.action == "exclude":
-            placements.pop(path, None)
-        elif decision.action == "label" or path in placements:
-            label = spellings.find(decision.label) or decision.label  # A person may have typed it.
+    @cached_property
+    def _paths_by_digest(self) -> dict[str, list[str]]:
+        """It reads every file, so it is made only if a file or a class has moved."""
+        paths = defaultdict(list)
+        for path, content in zip(self.placements, digests(self.root / each for each in self.placements), strict=True):
+            paths[content].append(path)
+        return dict(paths)
+
+    def outcome(self, decisions: list[Decision]) -> Outcome:
+        outcome = Outcome(self.placements, dict(self.placements), {}, [])
+        spellings = Spellings(self.classes)
+        labelled_by_hand = set()
+        lapsed: dict[str, bool] = {}
+        for decision in decisions:
+            path = self._present_path(decision)
+            lapsed[decision.path] = path is None
+            if path is None:
+                continue
+            outcome.latest[path] = decision
+            if decision.action == "exclude":
+                outcome.after.pop(path, None)
+                continue
+            if decision.action == "label":
+                label = self._meant_class(decision, spellings)
+                labelled_by_hand.add(path)
+            elif path in self.placements and decision.label:
+                label = self._kept_label(decision, path, spellings)
+            elif path in labelled_by_hand and decision.label:
+                label = self._meant_class(decision, spellings)
+            else:
+                continue
             spellings.add(label)
-            split = placements[path].split if path in placements else "train"
-            placements[path] = Placement(split, label)
-    return placements
+            outcome.after[path] = Placement(self.placements[path].split if path in self.placements else "train", label)
+        outcome.lapsed = [path for path, has_lapsed in lapsed.items() if has_lapsed]
+        return outcome
+
+    def _meant_class(self, decision: Decision, spellings: Spellings) -> str:
+        """A person may have typed the label, or renamed its class since."""
+        return spellings.find(decision.label) or self._renamed_class(decision) or decision.label
+
+    def _kept_label(self, decision: Decision, path: str, spellings: Spellings) -> str:
+        """`keep` never makes a class, and does not hold against a later move to another folder."""
+        in_the_data = self.placements[path].label
+        if path != decision.path:
+            return in_the_data
+        return spellings.find(decision.label) or self._renamed_class(decision) or in_the_data
+
+    def _renamed_class(self, decision: Decision) -> str | None:
+        paths = self._paths_by_digest.get(decision.class_example, []) if decision.class_example else []
+        labels = {self.placements[path].label for path in paths}
+        return labels.pop() if len(labels) == 1 else None
+
+    def _present_path(self, decision: Decision) -> str | None:
+        """A decision follows its photograph's content: it moves with a renamed file, and lapses with a replaced one."""
+        recorded = decision.digest.lower()
+        current = digest(self.root / decision.path)
+        if current and recorded in ("", current):
+            return decision.path
+        candidates = self._paths_by_digest.get(recorded, []) if recorded else []
+        copies = whole_number(decision.copies)
+        if copies is not None and len(candidates) <= copies:  # What is left are its copies, and not the file itself.
+            return None
+        if len(candidates) > 1:
+            candidates = [path for path in candidates if Path(path).name == Path(decision.path).name]
+        if len(candidates) != 1:
+            return None
+        if copies is None and decision.action == "exclude" and not self._has_moved(decision, candidates[0]):
+            return None
+        return candidates[0]
+
+    def _has_moved(self, decision: Decision, candidate: str) -> bool:
+        """For a row that does not count its copies. Renaming a file renews its ctime, and renaming its folder does not."""
+        old, new = self.root / file_of(decision.path), self.root / file_of(candidate)
+        if not old.parent.exists():
+            return old.name == new.name
+        try:
+            return os.stat(new).st_ctime > datetime.fromisoformat(decision.time).timestamp() + 1
+        except (OSError, ValueError):
+            return False
 
 
 def _with_placements(catalog: Catalog, placements: dict[str, Placement]) -> Catalog:

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from .boxes import split_box
+from .content import digest
 from .likeness import Scenes, alike_sets
 
 BURST_GAP = 10  # seconds between two frames
@@ -28,12 +31,14 @@ def find_groups(
     declared: Sequence[str | None],
     times: np.ndarray,
     scenes: Sequence[Scenes] = (),
+    paths: Sequence[Path] = (),
 ) -> Groups:
     """Joins copies, the groups that the data declare, bursts by their times and, given `scenes`, by their likeness.
 
     Args:
         declared: From a column or a folder. Where there is one, times and likeness are not consulted.
         times: Of capture, in seconds, or NaN.
+        paths: They show which are boxes of one photograph.
     """
     from scipy.cluster.hierarchy import DisjointSet
 
@@ -52,6 +57,7 @@ def find_groups(
     undeclared = np.array(rows_by_name.pop(None, []), int)
 
     join("what the data declare", rows_by_name.values())
+    join("their photograph", _of_one_photograph(paths))
     join("copies", copies)
     join("capture times", _bursts(undeclared, labels, times))
     if scenes and len(undeclared):
@@ -68,6 +74,16 @@ def with_likeness(
     for row, number in enumerate(numbers.tolist()):
         rows_by_number[number].append(row)
     return find_groups(labels, rows_by_number.values(), declared, np.full(len(labels), np.nan), scenes).numbers
+
+
+def _of_one_photograph(paths: Sequence[Path]) -> Iterable[list[int]]:
+    """By its content, so that a copy's boxes are among them."""
+    files_and_boxes = [split_box(path) for path in paths]
+    rows_by_photograph = defaultdict(list)
+    if any(box for _, box in files_and_boxes):
+        for row, (file, _) in enumerate(files_and_boxes):
+            rows_by_photograph[digest(file) or file].append(row)
+    return rows_by_photograph.values()
 
 
 def _bursts(rows: np.ndarray, labels: np.ndarray, times: np.ndarray) -> Iterator[np.ndarray]:

@@ -4,6 +4,9 @@ import io
 import math
 import re
 import struct
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,12 +18,17 @@ from PIL import Image
 
 from ..errors import PartError
 from ..files import replacing
-from .catalog import IMAGE_SUFFIXES
+from .boxes import Box, Size, crop_with_margin, file_of, split_box
+from .catalog import IMAGE_SUFFIXES, RAW_SUFFIXES
 from .pixels import MAX_PIXELS, ORIENTATION, from_array, from_pil, to_srgb, upright
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM")
 _FAULTS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, TypeError, struct.error, cv2.error)
-_EXIF, _TAKEN, _BITS = 0x8769, 36867, 258
+_EXIF, _TAKEN, _BITS, _SUBFILE_TYPE, _DNG_VERSION = 0x8769, 36867, 258, 254, 50706
+RAW_FILE = "a camera's raw file, which is not supported: export it as a JPEG"
+HUGE = 64_000_000  # pixels. Larger images are decoded one at a time, and at a reduced size
+_LEAST_SIDE_OF_HUGE = 2048
+_one_huge_image = threading.Lock()
 
 
 class UnreadableImage(PartError):
@@ -57,28 +65,102 @@ def looks_like_image(path: Path) -> bool:
         return False
 
 
-def read_image(path: str | Path, at_least: int | None = None) -> np.ndarray:
-    """Decode a file. With `at_least`, a large JPEG may come at 1/2, 1/4 or 1/8, keeping that many pixels a side."""
+@contextmanager
+def _opened(path: str | Path) -> Iterator[BinaryIO]:
     try:
         with open(path, "rb") as file:
-            return decode_image(file, str(path), at_least)
+            yield file
     except OSError as error:
-        reason = (error.strerror or "unreadable").lower()
-        raise UnreadableImage(f"Cannot read {path}: {reason}.", reason) from None
+        raise _unreadable(path, (error.strerror or "unreadable").lower()) from None
+
+
+def _unreadable(name: object, reason: str) -> UnreadableImage:
+    return UnreadableImage(f"Cannot read {name}: {reason}.", reason)
+
+
+@contextmanager
+def _header(file: BinaryIO, name: str) -> Iterator[Any]:
+    """The image before it is decoded. Whatever goes wrong with it in this context becomes `UnreadableImage`."""
+    try:
+        if name.lower().endswith(RAW_SUFFIXES):
+            raise _unreadable(name, RAW_FILE)
+        image = _open(file)
+        if image is None:
+            raise _unreadable(name, "not an image, or a damaged one" if file.read(1) else "an empty file")
+        if image.format == "TIFF" and (_DNG_VERSION in image.tag_v2 or image.tag_v2.get(_SUBFILE_TYPE, 0) & 1):
+            raise _unreadable(name, RAW_FILE)  # Its first image is marked as a preview.
+        if image.width * image.height > MAX_PIXELS:
+            raise _unreadable(name, f"over the limit of {MAX_PIXELS // 10**6} megapixels")
+        yield image
+    except UnreadableImage:
+        raise
+    except MemoryError:
+        raise _unreadable(name, "too large for the memory that is free") from None
+    except (*_FAULTS, Image.DecompressionBombError):
+        raise _unreadable(name, "truncated or damaged") from None
+
+
+def image_size(path: str | Path) -> Size:
+    """From the header alone."""
+    with _opened(path) as file:
+        return size_in(file, str(path))
+
+
+def size_in(file: BinaryIO, name: str) -> Size:
+    with _header(file, name) as image:
+        has_exif = image.format != "PNG" or "exif" in image.info  # Pillow would decode a PNG to look further.
+        orientation = image.getexif().get(ORIENTATION, 1) if has_exif else 1
+        orientation = orientation if orientation in range(1, 9) else 1
+        width, height = image.size
+        if orientation >= 5 and image.format != "TIFF":  # Pillow gives a TIFF's size upright already.
+            width, height = height, width
+    file.seek(0)
+    return Size(width, height, orientation)
+
+
+def read_image(path: str | Path, at_least: int | None = None) -> np.ndarray:
+    """Decode a file, or a box in one.
+
+    With `at_least`, a large JPEG may come at 1/2, 1/4 or 1/8, keeping that many pixels a side.
+    """
+    name, box = split_box(path)
+    if box:
+        return read_boxes(name, [box])[0]
+    with _opened(name) as file:
+        return decode_image(file, name, at_least)
 
 
 def decode_image(file: BinaryIO, name: str, at_least: int | None = None) -> np.ndarray:
-    reason = "truncated or damaged"
-    try:
-        if (image := _open(file)) is None:
-            reason = "not an image, or a damaged one" if file.read(1) else "an empty file"
-        elif image.width * image.height > MAX_PIXELS:
-            reason = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
-        else:
+    with _header(file, name) as image:
+        if image.width * image.height <= HUGE:
             return _decode(image, file, at_least)
-    except (*_FAULTS, Image.DecompressionBombError):
-        pass
-    raise UnreadableImage(f"Cannot read {name}: {reason}.", reason)
+        with _one_huge_image:
+            return _decode_reduced(image, file, at_least or _LEAST_SIDE_OF_HUGE)
+
+
+def read_boxes(path: str | Path, boxes: Sequence[Box], view: Callable = np.asarray) -> list[np.ndarray]:
+    """The `view` of each box's crop. The photograph is decoded once, at its full size."""
+    with _opened(path) as file:
+        return decode_boxes(file, str(path), boxes, view)
+
+
+def decode_boxes(file: BinaryIO, name: str, boxes: Sequence[Box], view: Callable = np.asarray) -> list[np.ndarray]:
+    with _header(file, name) as image, _one_huge_image if image.width * image.height > HUGE else nullcontext():
+        pixels = _decode(image, file, None)
+        if not all(box.x < pixels.shape[1] and box.y < pixels.shape[0] and box.width * box.height for box in boxes):
+            raise _unreadable(name, "a box lies outside the image")
+        return [view(crop_with_margin(pixels, box)) for box in boxes]
+
+
+def _decode_reduced(image: Any, file: BinaryIO, at_least: int) -> np.ndarray:
+    """A huge image. It is made smaller before it gets three channels, where its format allows that."""
+    factor = max(2, min(image.size) // at_least)
+    if image.mode in ("1", "L") and image.format == "PNG" and not image.has_transparency_data:
+        return from_pil(image.convert("L").reduce(factor))
+    pixels = _decode(image, file, at_least)
+    if pixels.shape[0] * pixels.shape[1] <= HUGE:  # a JPEG
+        return pixels
+    return resize(pixels, max(1, pixels.shape[1] // factor), max(1, pixels.shape[0] // factor))
 
 
 def _decode(image: Any, file: BinaryIO, at_least: int | None) -> np.ndarray:
@@ -136,15 +218,26 @@ def _decode_jpeg(content: bytes, width: int, height: int) -> np.ndarray:
         return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
 
 
-def capture_time(path: Path) -> float:
+def capture_time(path: str | Path) -> float:
     """From the EXIF, in seconds, or NaN."""
     try:
-        with path.open("rb") as file:
-            image = _open(file)
-            taken = image.getexif().get_ifd(_EXIF)[_TAKEN] if image.format != "PNG" or "exif" in image.info else ""
-            return datetime.strptime(taken[:19], "%Y:%m:%d %H:%M:%S").replace(tzinfo=timezone.utc).timestamp()
-    except (*_FAULTS, KeyError, AttributeError):
+        with open(file_of(path), "rb") as file:
+            taken = time_in(file)
+    except OSError:
         return math.nan
+    return taken.replace(tzinfo=timezone.utc).timestamp() if taken else math.nan
+
+
+def time_in(file: BinaryIO) -> datetime | None:
+    """When the photograph was taken, by the camera's clock."""
+    try:
+        image = _open(file)
+        taken = image.getexif().get_ifd(_EXIF)[_TAKEN] if image.format != "PNG" or "exif" in image.info else ""
+        return datetime.strptime(taken[:19], "%Y:%m:%d %H:%M:%S")
+    except (*_FAULTS, KeyError, AttributeError):
+        return None
+    finally:
+        file.seek(0)
 
 
 def write_image(path: Path, image: np.ndarray) -> None:

@@ -11,9 +11,12 @@ from .catalog import Catalog, Problem, relative
 from .decisions import apply_decisions
 from .declared_groups import with_asked_groups
 from .readers import READERS
+from .readers.box_files import BoxFile, read_box_file
+from .readers.cropping import cropped_to
 from .readers.match import Match
 from .readers.sheets import SUFFIXES
-from .reading import Reading, flag
+from .readers.yolo import read_labelled_boxes
+from .reading import NONE, Reading, flag
 from .survey import Survey
 
 HOW_TO_GET = {
@@ -58,9 +61,12 @@ def read_catalog(
             )
         root, asked = root.parent, replace(asked, table=root.name)
     survey = Survey.of(root)
-    catalog = None if asked.table else _benchmark_above(survey, asked, level)
+    box_file = _box_file(root, asked)
     try:
-        catalog = catalog or _read(survey, asked, level, advice)
+        if box_file is None:
+            catalog = _read_or_look_above(survey, asked, level, advice)
+        else:
+            catalog = _read_with_boxes(survey, replace(asked, boxes=str(box_file.path)), box_file, level, advice)
     except PartError as error:  # A file that was passed over may be the cause.
         raise PartError("\n".join([str(error), *survey.notes])) from None
     catalog.given = given
@@ -70,6 +76,36 @@ def read_catalog(
     if level != "variant" and not (catalog.layout == "aircraft" and (catalog.root / "families.txt").exists()):
         raise PartError(f"level={level!r} needs FGVC-Aircraft's official lists, which {root} does not have.")
     return apply_decisions(with_asked_groups(catalog, asked), asked.decisions)
+
+
+def _box_file(root: Path, asked: Reading) -> BoxFile | None:
+    if asked.boxes is None or asked.boxes == NONE:
+        if asked.box_threshold is not None or asked.box_categories:
+            raise PartError("--box-threshold and --box-categories choose among a detector's boxes. Pass --boxes FILE.")
+        return None
+    path = root / asked.boxes if (root / asked.boxes).exists() else Path(asked.boxes)
+    return read_box_file(Path(os.path.abspath(path)), asked.encoding)
+
+
+def _read_with_boxes(survey: Survey, asked: Reading, box_file: BoxFile, level: str, advice: str) -> Catalog:
+    """Labelled boxes are the data set. A detector's boxes crop the photographs that something else labels."""
+    has_other_labels = asked.layout not in (None, "table", "yolo") or asked.box_categories
+    if asked.table and not str(box_file.path).endswith(asked.table):
+        has_other_labels = True
+    if has_other_labels or not box_file.holds_labels:
+        return cropped_to(_read_or_look_above(survey, asked, level, advice), box_file, asked)
+    if asked.box_threshold is not None:
+        raise PartError(f"--box-threshold cannot act, since the boxes in {box_file.path} have no confidence.")
+    if box_file.names_lack_extensions:
+        catalog = read_labelled_boxes(survey, box_file)
+        catalog.problems += survey.problems
+        return catalog
+    return _read(survey, replace(asked, table=asked.boxes), level, advice)
+
+
+def _read_or_look_above(survey: Survey, asked: Reading, level: str, advice: str) -> Catalog:
+    above = None if asked.table else _benchmark_above(survey, asked, level)
+    return above or _read(survey, asked, level, advice)
 
 
 def _read(survey: Survey, asked: Reading, level: str, advice: str) -> Catalog:
@@ -82,7 +118,7 @@ def _read(survey: Survey, asked: Reading, level: str, advice: str) -> Catalog:
     catalog = match.read(level)
     catalog.reason = "the flags say so" if asked.layout or asked.table else match.reason
     catalog.notes += survey.notes
-    if name not in ("table", "folders"):  # Those two account for the images themselves.
+    if name not in ("table", "yolo", "folders"):  # Those account for the images themselves.
         listed, top = {photo.path for photo in catalog.photos()}, relative(survey.root, catalog.root)
         unlisted = (path if top == "." else relative(survey.root / path, catalog.root) for path in survey.images)
         catalog.problems += [

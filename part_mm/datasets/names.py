@@ -1,12 +1,23 @@
-"""The one rule for whether two spellings name the same class."""
+"""The one rule for whether two spellings name the same class, and for which class a stray spelling is nearest to."""
 
+import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cached_property
+
+_CODE = re.compile(r"^(\d+\.|n\d{8}-)(?=[^\W\d])")  # as CUB and ImageNet put before a name
+_LIKE_A_SLIP = 0.85  # difflib's ratio
 
 
 def class_key(name: str) -> str:
-    """Equal for spellings that differ only in letter case, in spacing, or in how Unicode composes an accent."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    """Equal for spellings that differ only in letter case, in spaces or underscores, or in how an accent is stored."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+def _letters(name: str) -> str:
+    """Less its code and its punctuation. A final sign stays, as in the grades A+ and A-."""
+    return re.sub(r"[\s.,'\N{RIGHT SINGLE QUOTATION MARK}()]|-(?=.)", "", class_key(_CODE.sub("", name)))
 
 
 class Spellings:
@@ -31,3 +42,42 @@ class Spellings:
         """The class that it means: of several, the last. None if it is a new class."""
         matches = self.matches(name)
         return matches[-1] if matches else None
+
+
+def spelt_twice(classes: Iterable[str]) -> list[list[str]]:
+    """Each set of classes whose names are spellings of one name."""
+    return [alike for alike in Spellings(classes).by_key.values() if len(alike) > 1]
+
+
+class KnownNames:
+    """Looks up names from elsewhere, such as a checklist's: "Black-footed Albatross" is 001.Black_footed_Albatross.
+
+    Args:
+        other_names: Pairs of another name and its class.
+    """
+
+    def __init__(self, classes: Iterable[str], other_names: Iterable[tuple[str, str]] = ()) -> None:
+        self.classes = list(classes)
+        self.other_names = list(other_names)
+        self.spellings = Spellings(self.classes)
+
+    @cached_property
+    def _by_letters(self) -> dict[str, set[str]]:
+        by_letters: dict[str, set[str]] = {}
+        for name in self.classes:
+            by_letters.setdefault(_letters(name), set()).add(name)
+        own = set(by_letters)
+        for other, name in self.other_names:
+            if _letters(other) not in own:
+                by_letters.setdefault(_letters(other), set()).add(name)
+        return by_letters
+
+    def matches(self, name: str) -> list[str]:
+        """Every class that it could mean."""
+        return self.spellings.matches(name) or sorted(self._by_letters.get(_letters(name), ()))
+
+    def nearest(self, name: str, only_slips: bool = False) -> str | None:
+        """With `only_slips`, None unless it is as near as a slip of the keyboard."""
+        cutoff = _LIKE_A_SLIP if only_slips else 0
+        close = difflib.get_close_matches(_letters(name), self._by_letters, n=1, cutoff=cutoff)
+        return min(self._by_letters[close[0]]) if close else None

@@ -4,7 +4,11 @@ import csv
 import re
 from pathlib import Path
 
-_PREDICTIONS_HEADER = re.compile(r"path,label,score(,label_\d+,score_\d+)*(,best_guess)?,error(,familiarity)?\n")
+BOX_COLUMNS = ("box_x", "box_y", "box_width", "box_height")
+_ADDED_COLUMN = r"time|site|box_[a-z]+|excluded_(label|score)|rank|taxon|taxon_score|name_\w+|accepted|copied_to"
+_PREDICTIONS_HEADER = re.compile(
+    rf"path,label,score(,label_\d+,score_\d+)*(,best_guess)?,error(,familiarity)?(,({_ADDED_COLUMN}))*\n"
+)
 
 
 def is_untouched(path: Path) -> bool:

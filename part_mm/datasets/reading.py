@@ -26,6 +26,9 @@ class Reading:
     decisions: str | None = None
     group_level: int | None = None  # the folder that names the group, counted up from the photograph
     no_groups: bool = False
+    boxes: str | None = None  # a file or a folder of boxes. By default, those in the label file are used
+    box_threshold: float | None = None
+    box_categories: str | None = None  # with commas between them
 
     @classmethod
     def of(cls, given: Mapping[str, Any] | None) -> "Reading":
@@ -50,6 +53,10 @@ class Reading:
     def as_dict(self) -> dict[str, Any]:
         """The fields that are set, as a config and the functions of `part_mm` take them."""
         return {name: value for name, value in asdict(self).items() if value is not None and value is not False}
+
+    @property
+    def wanted_categories(self) -> list[str]:
+        return [name.strip() for name in (self.box_categories or "").split(",") if name.strip()]
 
     @property
     def table_flags(self) -> list[str]:

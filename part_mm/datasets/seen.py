@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from .boxes import file_of
 from .catalog import Catalog, Photo
-from .content import digests
+from .content import digest, digests
 from .copies import find_copies
 from .groups import find_groups
 from .looks import Look, look_at
@@ -62,8 +63,11 @@ def find_seen(catalog: Catalog, learned: Collection[str] | None, home: Catalog |
         copies=find_copies([look.thumbnail for look in looks.values()], [paths[row] for row in rows]),
         declared=[catalog.groups.get(photos[row].path) if row < len(photos) else None for row in rows],
         times=np.array([look.time for look in looks.values()]),
+        paths=[paths[row] for row in rows],
     ).numbers
-    is_seen = shares_a_group(groups, np.array([contents[row] in known for row in rows], bool))
+    # A model that learned from a whole photograph has seen every box in it.
+    is_learned = [contents[row] in known or digest(file_of(paths[row])) in known for row in rows]
+    is_seen = shares_a_group(groups, np.array(is_learned, bool))
 
     seen = Seen()
     for row, group, must_not_be_scored in zip(rows, groups.tolist(), is_seen, strict=True):

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import PartError
 from ..files import replacing
+from .boxes import file_of
 from .catalog import Catalog, Photo
 
 SPLIT_FORMAT = 2
@@ -66,7 +67,7 @@ def choose_holdout(
     group_of = groups or {path: paths[0] for paths in copies for path in paths}
     units: dict[object, list[Photo]] = defaultdict(list)
     for photo in sorted(photos):
-        units[group_of.get(photo.path, photo.path)].append(photo)
+        units[group_of.get(photo.path, file_of(photo.path))].append(photo)
 
     label_of = dict(photos)
     must_stay = set(learned)

@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ..errors import PartError
-from .catalog import IMAGE_SUFFIXES, MAX_FILES, SPLIT_NAMES, Problem, is_clutter, leads_back
-from .images import looks_like_image
+from .catalog import IMAGE_SUFFIXES, MAX_FILES, RAW_SUFFIXES, SPLIT_NAMES, Problem, is_clutter, leads_back, raw_twins
+from .images import RAW_FILE, looks_like_image
 
 _MORE_SPLIT_NAMES = dict(
     trn="train",
@@ -65,15 +65,29 @@ class Survey:
                     raise PartError(f"Cannot open {root}: {error.strerror}.") from None
                 problems.append(Problem(folder[:-1], f"a folder that cannot be opened ({error.strerror}); left out"))
             listed.append((folder, names))
-        images, others = list[str](), list[str]()
+        images, others, raw = list[str](), list[str](), list[str]()
         for folder, names in sorted(listed, key=lambda each: each[0].split("/")):
             for name in sorted(name for name in names if not is_clutter(name)):
                 lower = name.lower()
+                if lower.endswith(RAW_SUFFIXES):
+                    raw.append(folder + name)
+                    continue
                 is_image = lower.endswith(IMAGE_SUFFIXES) or (
                     not lower.endswith(_NOT_IMAGES) and looks_like_image(root / folder / name)
                 )
                 (images if is_image else others).append(folder + name)
-        return cls(root, images, others, sorted(folder[:-1] for folder, _ in listed if folder), sorted(problems))
+        survey = cls(root, images, others, sorted(folder[:-1] for folder, _ in listed if folder), sorted(problems))
+        survey._account_for(raw)
+        return survey
+
+    def _account_for(self, raw: list[str]) -> None:
+        twins = raw_twins([*raw, *self.images]) if raw else set()
+        if twins:
+            self.notes.append(f"{len(twins):,} raw files lie beside an image of the same name, which stands for both.")
+        if alone := [path for path in raw if path not in twins]:
+            self.problems += [Problem(path, f"{RAW_FILE}; left out") for path in alone]
+            if not self.images:
+                self.notes.append(f"Each of {len(alone):,} files, such as {alone[0]}, is {RAW_FILE}.")
 
     @cached_property
     def landmarks(self) -> dict[str, list[Path]]:

@@ -12,6 +12,7 @@ from mmpretrain.registry import DATASETS
 
 from ..datasets.audit import Audit, audit, notes_on, refuse_unreadable
 from ..datasets.catalog import Catalog, Photo, relative
+from ..datasets.decisions import on_decided_held_out
 from ..datasets.groups import PHOTOGRAPH_MORE
 from ..datasets.layouts import read_catalog
 from ..datasets.seen import outside_training, seen_in
@@ -106,6 +107,7 @@ def make_split(
         catalog = split.apply(catalog)
         if "train" not in catalog.splits:
             raise PartError(f"None of the training images in {catalog.root} can be read.")
+    notes += on_decided_held_out(catalog)
     learned = learned_by(earlier, catalog) if earlier else set()
     if earlier and earlier.seen is None:
         notes.append(

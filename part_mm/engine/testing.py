@@ -23,6 +23,7 @@ from ..compat.distributed import (
 )
 from ..compat.runner import bare_model
 from ..datasets.catalog import require_same_classes
+from ..datasets.decisions import on_decided_held_out
 from ..datasets.layouts import read_catalog
 from ..datasets.seen import WHY_UNSCORED, outside_training, seen_in
 from ..datasets.splits import Split
@@ -198,7 +199,7 @@ def _choose_photographs(cfg: Config, options: EvaluateOptions, card: ModelCard |
         return None
     catalog = catalog.with_classes(card.classes)
     seen = card.seen_of(catalog)
-    for note in seen.notes:
+    for note in [*seen.notes, *on_decided_held_out(catalog)]:
         print_once(f"Note: {note}")
     split = card.split_for(catalog, seen)
     dataset.update(holdout=0.0, split_file=str(_split_file(cfg)), classes=card.classes)

@@ -25,7 +25,7 @@ class Accuracy:
     def of(cls, labels: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> "Accuracy":
         right = labels == predicted
         groups = np.unique(groups, return_inverse=True)[1]
-        low, high = wilson_interval(float(right.mean()), _effective_count(right, groups))
+        low, high = wilson_interval(float(right.mean()), effective_count(right, groups))
         top1 = 100 * float(right.mean())
         return cls(top1, 100 * low, 100 * high, mean_recall(labels, right), len(labels), int(groups.max()) + 1)
 
@@ -57,7 +57,7 @@ def wilson_interval(share: float, count: float, tail: float = 0.025) -> tuple[fl
     return max(0.0, (middle - half_width) / (1 + z**2 / count)), min(1.0, (middle + half_width) / (1 + z**2 / count))
 
 
-def _effective_count(right: np.ndarray, groups: np.ndarray) -> float:
+def effective_count(right: np.ndarray, groups: np.ndarray) -> float:
     """How many independent photographs would tell as much: the count over the design effect of the groups."""
     sizes = np.bincount(groups)
     if_groups_answer_as_one = sizes.sum() ** 2 / np.square(sizes).sum()

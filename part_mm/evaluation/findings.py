@@ -7,12 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from ..datasets.taxonomy import Taxonomy
+from .acceptance import HeldOutAnswers, photographs_needed, precision_curve, widest_reaching
 from .accuracy import Accuracy
 
 MAX_PAIRS = 8
 MAX_EXAMPLES = 3
 MATRIX_CLASSES = 30
-MATRIX_PICTURES = 300
+MATRIX_PICTURES = 400  # of mistakes
+PRECISIONS = (0.9, 0.95, 0.99)
+_OF_THE_RECOGNISED = 4  # pictures for a cell on the diagonal
 
 
 class Scored(NamedTuple):
@@ -23,6 +27,7 @@ class Scored(NamedTuple):
     score: float  # calibrated, of the prediction
     rival: int  # the best class other than the label
     margin: float  # the label's logit less the rival's
+    is_unknown: bool = False  # `predict` answers "unknown", whatever the best class
 
 
 def score_image(path: str, split: str, label: int, logits: np.ndarray, temperature: float) -> Scored:
@@ -74,12 +79,14 @@ def confusion(images: list[Scored], classes: list[str]) -> dict[str, Any]:
     most_mistaken = sorted(range(len(classes)), key=lambda label: -mistakes[label])[:MATRIX_CLASSES]
     shown = sorted(most_mistaken)
 
-    filled_cells = sum((label, answer) in paths_in_cell for label in shown for answer in shown)
-    most_examples = int(np.clip(MATRIX_PICTURES // max(1, filled_cells), 1, 24))
+    # Every mistake is pictured if they fit. Otherwise the largest cells give way first.
+    sizes = np.array([len(paths_in_cell[label, answer]) for label in shown for answer in shown if label != answer])
+    fitting = [limit for limit in range(1, MATRIX_PICTURES + 1) if np.minimum(sizes, limit).sum() <= MATRIX_PICTURES]
+    most_examples = max(fitting, default=1)
 
     def cell(label: int, answer: int) -> dict[str, Any]:
         paths = paths_in_cell[label, answer]
-        examples = min(most_examples, 4) if label == answer else most_examples
+        examples = _OF_THE_RECOGNISED if label == answer else most_examples
         return {"count": len(paths), "examples": paths[:examples]}
 
     cells = [[cell(label, answer) for answer in shown] for label in shown]
@@ -138,10 +145,60 @@ def calibration(images: list[Scored]) -> dict[str, Any]:
         for m in members
         if m.any()
     ]
-    thresholds = [
-        {"threshold": t, "answered": 100 * (scores >= t).mean(), "top1": 100 * right[scores >= t].mean()}
-        for t in (0.0, 0.5, 0.7, 0.9)
-        if (scores >= t).any()
-    ]
+    is_known = np.array([not image.is_unknown for image in images])
+    thresholds = []
+    for threshold in 0.0, 0.5, 0.7, 0.9:
+        answered = is_known & (scores >= threshold)
+        if answered.any():
+            row = {"threshold": threshold, "answered": 100 * answered.mean(), "top1": 100 * right[answered].mean()}
+            thresholds.append(row)
     error = sum(b["count"] * abs(b["score"] - b["accuracy"]) for b in bins) / len(images)
     return {"error": error, "bins": bins, "thresholds": thresholds}
+
+
+def ranks(images: list[Scored], groups: Sequence[int], classes: list[str], taxonomy: Taxonomy) -> list[dict[str, Any]]:
+    """Top-1 at each rank, from the classes to the widest: whether the best class lies in the label's taxon."""
+    taxa_by_rank = [classes, *(taxonomy.taxa_at(rank, classes) for rank in range(len(taxonomy.ranks)))]
+    rows = []
+    for rank, taxa in zip([taxonomy.class_rank, *taxonomy.ranks], taxa_by_rank, strict=True):
+        names, taxon_of = np.unique(taxa, return_inverse=True)
+        labels = taxon_of[[image.label for image in images]]
+        score = Accuracy.of(labels, taxon_of[[image.predicted for image in images]], np.array(groups))
+        rows.append({"rank": rank, "taxa": len(names), "top1": score.top1, "interval": [score.low, score.high]})
+    return rows
+
+
+def acceptance(images: list[Scored], groups: Sequence[int], held_out: HeldOutAnswers | None) -> dict[str, Any]:
+    """Precision against coverage on these images, and what `predict --precision` makes of them.
+
+    Its thresholds come from the model's `held_out` answers, if those are at hand.
+    """
+    is_known = np.array([not image.is_unknown for image in images])
+    scores = np.array([image.score for image in images])[is_known]
+    right = np.array([image.predicted == image.label for image in images])[is_known]
+    curve = [
+        {
+            "threshold": point.threshold,
+            "coverage": 100 * point.coverage * float(is_known.mean()),
+            "precision": 100 * point.precision,
+            "low": 100 * point.low,
+            "high": 100 * point.high,
+        }
+        for point in precision_curve(HeldOutAnswers(scores, right, np.array(groups)[is_known]))
+    ]
+    held_out_curve = precision_curve(held_out) if held_out else []
+    levels = []
+    for precision in PRECISIONS:
+        level: dict[str, Any] = dict(precision=precision, threshold=None, accepted=None, right=None, why_not=None)
+        if point := widest_reaching(held_out_curve, precision):
+            accepted = scores >= point.threshold
+            level.update(threshold=point.threshold, accepted=100 * int(accepted.sum()) / len(images))
+            level.update(right=100 * float(right[accepted].mean()) if accepted.any() else None)
+        elif held_out is None:
+            level.update(why_not="The model's hold-out is not at hand.")
+        elif len(np.unique(held_out.groups)) < photographs_needed(precision):
+            level.update(why_not=f"It takes {photographs_needed(precision)} independent held-out photographs.")
+        else:
+            level.update(why_not="No threshold is shown to reach it.")
+        levels.append(level)
+    return {"curve": curve, "levels": levels}

@@ -82,6 +82,7 @@ def _config(plan: FitPlan, model_config: dict[str, Any], size: int) -> Config:
             default_scope="mmpretrain",
             photographs_root=str(plan.catalog.root),
             asked_parts=plan.parts.count,
+            parts_are_off=plan.parts.are_off,
             asked_unknown_below=plan.unknown_below,
         )
     )

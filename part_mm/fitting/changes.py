@@ -20,6 +20,9 @@ class Changes:
     top1_after: float | None
     turned_right: list[str]
     turned_wrong: list[str]
+    held_out_relabelled: int = 0  # test and val photographs
+    held_out_removed: int = 0
+    top1_after_by_earlier_labels: float | None = None  # of the compared ones, if any of them was relabelled
 
     def __str__(self) -> str:
         lines = [
@@ -29,6 +32,12 @@ class Changes:
         if self.compared:
             where = f"{self.compared:,} photographs that neither had seen ({self.compared_on})"
             lines.append(f"  Top-1 on {where}: {self.top1_before:.1f} -> {self.top1_after:.1f}")
+        if self.held_out_relabelled or self.held_out_removed:
+            lines.append(
+                f"  Test and val photographs: {self.held_out_relabelled:,} relabelled, {self.held_out_removed:,} removed."
+            )
+        if self.top1_after_by_earlier_labels is not None:
+            lines.append(f"  By their earlier labels, top-1 is now {self.top1_after_by_earlier_labels:.1f}.")
         lists = {
             "New classes": self.classes_added,
             "Classes gone": self.classes_removed,
@@ -57,6 +66,13 @@ def changes(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes:
 
     was_right = {row: old_answers[new.digests[row]] == new_classes[new.labels[row]] for row in rows}
     is_right = {row: new.predicted[row] == new.labels[row] for row in rows}
+    old_held_out = _held_out_labels(old, old_classes)
+    new_held_out = _held_out_labels(new, new_classes)
+    relabelled = {digest for digest, label in new_held_out.items() if old_held_out.get(digest, label) != label}
+    by_earlier_labels = None
+    if any(new.digests[row] in relabelled for row in rows):
+        earlier_labels = new_held_out | old_held_out
+        by_earlier_labels = 100 * fmean(new_classes[new.predicted[i]] == earlier_labels[new.digests[i]] for i in rows)
     return Changes(
         classes_added=[name for name in new_classes if name not in old_classes],
         classes_removed=[name for name in old_classes if name not in new_classes],
@@ -69,7 +85,16 @@ def changes(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes:
         top1_after=100 * fmean(is_right.values()) if rows else None,
         turned_right=[new.paths[row] for row in rows if is_right[row] and not was_right[row]],
         turned_wrong=[new.paths[row] for row in rows if was_right[row] and not is_right[row]],
+        held_out_relabelled=len(relabelled),
+        held_out_removed=len(old_held_out.keys() - set(new.digests)),
+        top1_after_by_earlier_labels=by_earlier_labels,
     )
+
+
+def _held_out_labels(record: FitRecord, classes: list[str]) -> dict[str, str]:
+    """By digest."""
+    rows = range(len(record.training_rows()), len(record.labels))
+    return {record.digests[row]: classes[record.labels[row]] for row in rows}
 
 
 def _training_labels(record: FitRecord, classes: list[str]) -> dict[str, str]:

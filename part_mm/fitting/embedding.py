@@ -1,22 +1,17 @@
 """Shares the photographs among the processes, embeds them through the cache, and gathers the features."""
 
-import hashlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from mmengine.dist import get_rank, get_world_size
-from torch import Tensor
 
 from ..compat.distributed import from_every_process
 from ..datasets.audit import refuse_unreadable
 from ..datasets.catalog import Photo, Problem
 from ..datasets.images import UnreadableImage
-from ..formats.feature_cache import FeatureCache
 from ..inference.frozen_features import network_features
 from ..inference.part_cache import PartCache
-from ..models import published
 from ..models.frozen import FrozenNetwork
 from .plan import FitPlan
 
@@ -113,29 +108,3 @@ def _gathered(columns: list[_Column], unreadable: set[int]) -> np.ndarray:
     indices = np.concatenate([column.indices for column in columns])
     values = np.concatenate([column.values for column in columns])
     return values[[row for row in indices.argsort() if indices[row] not in unreadable]]
-
-
-def name_embeddings(networks: Sequence[FrozenNetwork], classes: Sequence[str]) -> dict[str, Tensor]:
-    """The classes' names (K,C), under the first backbone that can read them. Cross-validation decides if they help."""
-    texts = [published.as_words(name) for name in classes]
-    if not any(letter.isalpha() for text in texts for letter in text):
-        return {}
-    for network in networks:
-        family = published.frozen_family(network.name)
-        if family and family.reads_names:
-            return {network.name: _cached_text_embeddings(network, texts)}
-    return {}
-
-
-def _cached_text_embeddings(network: FrozenNetwork, texts: list[str]) -> Tensor:
-    family = published.frozen_family(network.name)
-    assert family is not None
-    key = f"{network.name}/text {network.weights}"
-    digest_of = {text: hashlib.sha256(ascii(text).encode()).hexdigest()[:32] for text in texts}
-    with FeatureCache() as cache:
-        vectors = {text: cache.get(digest, [key]).get(key) for text, digest in digest_of.items()}
-        if missing := [text for text, vector in vectors.items() if vector is None]:
-            for text, vector in zip(missing, published.embed_texts(family, missing).numpy(), strict=True):
-                vectors[text] = vector
-                cache.put(digest_of[text], {key: vector})
-    return torch.from_numpy(np.array([vectors[text] for text in texts]))

@@ -22,12 +22,14 @@ def features_for(networks: Sequence[FrozenNetwork]) -> list[str]:
 
 
 def group_training(catalog: Catalog, training: Embedded, networks: Sequence[FrozenNetwork]) -> tuple[Groups, Groups]:
-    """The groups, and those of copies alone."""
+    """The groups, and those of copies and of one photograph's boxes alone."""
     labels = np.array([photo.label for photo in training.photos])
     copies = _copies(catalog, [training], networks)
     declared = [catalog.groups.get(photo.path) for photo in training.photos]
-    groups = find_groups(labels, copies, declared, training.features[TIME], scenes_of(networks, training.features))
-    return groups, find_groups(labels, copies, [None] * len(labels), np.full(len(labels), np.nan))
+    paths = [catalog.root / photo.path for photo in training.photos]
+    scenes = scenes_of(networks, training.features)
+    groups = find_groups(labels, copies, declared, training.features[TIME], scenes, paths)
+    return groups, find_groups(labels, copies, [None] * len(labels), np.full(len(labels), np.nan), paths=paths)
 
 
 def group_others(
@@ -44,7 +46,9 @@ def group_others(
     numbers = np.arange(len(photos))
     if not catalog.is_benchmark:  # An official split is scored whole.
         times = np.concatenate([training.features[TIME], others.features[TIME]])
-        numbers = find_groups(labels, _copies(catalog, [training, others], networks), declared, times).numbers
+        copies = _copies(catalog, [training, others], networks)
+        paths = [catalog.root / photo.path for photo in photos]
+        numbers = find_groups(labels, copies, declared, times, paths=paths).numbers
     is_seen = shares_a_group(numbers, np.arange(len(photos)) < count)[count:]
     groups = with_likeness(numbers[count:], labels[count:], declared[count:], scenes_of(networks, others.features))
     return groups, is_seen

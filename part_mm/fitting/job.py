@@ -27,11 +27,12 @@ _PICTURED = 8
 
 def fit_and_save(options: FitOptions, draw_parts: DrawParts, progress: Progress | None = None) -> FitResult:
     """Under torchrun, the processes share the embedding, and each gets the result."""
-    device = usable_device(options.device)
+    device = usable_device(options.device, mps=True)
     launcher = "pytorch" if int(os.environ.get("WORLD_SIZE", 1)) > 1 else "none"
     start_processes(launcher, dict(backend="nccl"), device)
     plan = plan_fit(options, device)
-    downloads = [download for name in plan.networks if (download := published.to_download(name))]
+    needed = [name for name in plan.networks if not plan.is_stored(name)]
+    downloads = [download for name in needed if (download := published.to_download(name))]
     if options.work_dir and any(Path(options.work_dir).glob("*.pth")):
         raise PartError(
             f"{options.work_dir} holds an earlier model, which stays. Choose another --work-dir, or leave it out."
@@ -70,7 +71,9 @@ def _run(plan: FitPlan, progress: Progress | None) -> Fitted | None:
 def _save(plan: FitPlan, fitted: Fitted, folder: Path, draw_parts: DrawParts) -> FitResult:
     network = fitted.network
     result = FitResult.of(folder / MODEL_FILE, fitted, plan.earlier)
-    ModelFile.of(network, network.card).save(result.checkpoint)
+    model_file = ModelFile.of(network, network.card)
+    model_file.name_embeddings = fitted.name_embeddings
+    model_file.save(result.checkpoint)
     if result.parts:
         draw_parts(network, [plan.catalog.root / path for path in _to_picture(fitted)], folder / PARTS_FILE)
     result.save(folder / FIT_FILE)

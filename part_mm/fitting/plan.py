@@ -6,23 +6,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from ..compat.distributed import from_the_first_process
-from ..datasets.catalog import Catalog
+from ..datasets.catalog import MAX_CLASSES, Catalog
 from ..datasets.layouts import read_catalog
+from ..datasets.reading import NONE
+from ..datasets.taxonomy import Taxonomy, read_taxonomy
 from ..errors import PartError
 from ..formats.fit_record import FitRecord
 from ..formats.model_file import ModelCard, ModelFile
 from ..inference.loading import require_fit_record
 from ..layers.prototypes import Prototypes
 from ..models import published
+from ..models.key_maps import within
 
 DEFAULT_BACKBONES = ("dinov2-small", "siglip2-base")
 DEFAULT_PARTS = 8
 PART_FINDER = "dinov2-small"
 MAX_BACKBONES = 3
 MAX_PARTS = 32
-MAX_CLASSES = 20_000
 _SETTLES_PARTS = 100  # If this many photographs showed no steady parts, an update does not look again.
 
 
@@ -40,12 +43,20 @@ class FitOptions:
     skip_unreadable: bool = False
     device: str | None = None
     reading: Mapping[str, Any] | None = None
+    taxonomy: str | Path | None = None
+
+
+class StoredBackbone(NamedTuple):
+    arguments: dict[str, Any]  # of its `FrozenNetwork`
+    weights: dict[str, Tensor]
 
 
 class EarlierFit(NamedTuple):
     card: ModelCard
     record: FitRecord
     prototypes: Prototypes | None
+    backbones: dict[str, StoredBackbone]  # by name. They serve again, so an update downloads nothing
+    name_embeddings: dict[str, Tensor]
 
     @classmethod
     def load(cls, path: str | Path) -> "EarlierFit":
@@ -54,7 +65,11 @@ class EarlierFit(NamedTuple):
         prototypes = None
         if stored.card.part_names:
             prototypes = Prototypes(*(stored.weights[f"head.parts.{name}"] for name in Prototypes._fields))
-        return cls(stored.card, record, prototypes)
+        backbones = {
+            arguments["name"]: StoredBackbone(dict(arguments), within(stored.weights, f"backbone.members.{index}."))
+            for index, arguments in enumerate(stored.card.config["model"]["backbone"]["members"])
+        }
+        return cls(stored.card, record, prototypes, backbones, stored.name_embeddings)
 
 
 @dataclass
@@ -63,6 +78,7 @@ class PartsPlan:
     names: list[str]
     finder: str | None  # the backbone that finds them. None: there will be no parts
     kept: Prototypes | None = None  # an earlier model's, which are not found again
+    are_off: bool = False  # The user asked for none, now or of the earlier model.
 
     @property
     def are_to_be_found(self) -> bool:
@@ -79,6 +95,11 @@ class FitPlan:
     reading: Mapping[str, Any]
     device: torch.device
     earlier: EarlierFit | None
+    taxonomy: Taxonomy | None = None
+    dispensable: Sequence[str] = ()  # backbones that the earlier model left out, and that are tried again if at hand
+
+    def is_stored(self, backbone: str) -> bool:
+        return self.earlier is not None and backbone in self.earlier.backbones
 
     @property
     def networks(self) -> list[str]:
@@ -105,7 +126,14 @@ def plan_fit(options: FitOptions, device: torch.device) -> FitPlan:
         unknown_below = earlier.card.config.get("asked_unknown_below")
     backbones = _backbones(options.backbone, earlier)
     parts = _plan_parts(options, backbones, earlier)
-    return FitPlan(catalog, backbones, parts, unknown_below, options.skip_unreadable, reading, device, earlier)
+    plan = FitPlan(catalog, backbones, parts, unknown_below, options.skip_unreadable, reading, device, earlier)
+    if options.taxonomy is None:
+        plan.taxonomy = earlier.card.taxonomy if earlier else None
+    elif options.taxonomy != NONE:
+        plan.taxonomy = read_taxonomy(options.taxonomy, catalog.classes, reading.get("encoding"))
+    if earlier and options.backbone is None:
+        plan.dispensable = [name for name in backbones if name not in earlier.backbones]
+    return plan
 
 
 def _backbones(asked: str | Sequence[str] | None, earlier: EarlierFit | None) -> list[str]:
@@ -130,6 +158,8 @@ def _plan_parts(options: FitOptions, backbones: list[str], earlier: EarlierFit |
         finder = _part_finder(backbones, may_add_one=bool(options.parts or options.part_names)) if count else None
         plan = PartsPlan(count, [f"part {k}" for k in range(1, count + 1)], finder)
 
+    was_off = earlier is not None and earlier.card.parts_were_switched_off
+    plan.are_off = options.parts == 0 or (options.parts is None and was_off)
     if options.part_names is not None:
         if len(options.part_names) != count:
             given = len(options.part_names)

@@ -12,10 +12,11 @@ from torch import Tensor
 from ..compat.distributed import from_the_first_process
 from ..datasets.catalog import Catalog, Photo
 from ..datasets.content import digests
+from ..datasets.decisions import on_decided_held_out
 from ..datasets.groups import Groups
 from ..datasets.seen import WHY_UNSCORED
 from ..datasets.splits import Split
-from ..errors import PartError, some_of
+from ..errors import CannotDownload, PartError, some_of
 from ..evaluation.cross_validation import Answers
 from ..evaluation.wrong_labels import margins_with_and_without_burst
 from ..formats.fit_record import FitRecord
@@ -24,9 +25,11 @@ from ..inference.frozen_features import THUMBNAIL, TIME
 from ..inference.part_cache import PartCache
 from ..layers.discriminant import CHUNK
 from ..models import published
+from ..models.building import SkipRandomWeights
 from ..models.frozen import FrozenNetwork
 from .assembling import Backbone, assemble
-from .embedding import Embedded, Embedder, Progress, name_embeddings
+from .class_names import name_embeddings
+from .embedding import Embedded, Embedder, Progress
 from .finding_parts import by_content, find_prototypes
 from .grouping import features_for, group_others, group_training
 from .plan import FitPlan
@@ -45,12 +48,15 @@ class Fitted:
     grouped_by: list[str]  # the kinds of evidence that joined any training photographs
     embedded: int  # photographs that were not in the cache
     notes: list[str]
+    name_embeddings: dict[str, Tensor]
 
 
 @dataclass
 class _Solved:
     solution: Solution
     groups: Groups
+    name_embeddings: dict[str, Tensor]
+    lacks_text_tower: bool
 
 
 @dataclass
@@ -83,7 +89,7 @@ def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
     def solve_and_name_the_backbones() -> list[str]:  # The other processes need no more than their names.
         nonlocal solved
         progress("Solving", 0, 0)
-        solved = _solve(catalog, training, candidates, list(range(len(catalog.classes))))
+        solved = _solve(plan, training, candidates, list(range(len(catalog.classes))))
         return solved.solution.used_backbones
 
     used = [networks[name] for name in from_the_first_process(solve_and_name_the_backbones)]
@@ -95,7 +101,9 @@ def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
 
     assert solved is not None
     solution = solved.solution
-    solution.blend = {network.name: solution.blend.get(network.name, 0.0) for network in offered}
+    not_at_hand = [name for name in plan.backbones if name not in networks]
+    tried = [network.name for network in offered]
+    solution.blend = {name: solution.blend.get(name, 0.0) for name in [*tried, *not_at_hand]}
     held_out = _held_out(catalog, training, others, split_of, solution, used)
     answers = _all_answers(solution, held_out)
     record = _record(catalog, training, held_out, answers, solved)
@@ -111,6 +119,7 @@ def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
         seen=sorted({record.digests[row] for row in record.training_rows()}),
         fit=record,
         part_names=list(plan.parts.names) if prototypes else [],
+        taxonomy=plan.taxonomy,
     )
     return Fitted(
         network=network.to(plan.device).eval(),
@@ -119,16 +128,33 @@ def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
         groups=np.concatenate([solved.groups.numbers, held_out.groups]),
         grouped_by=solved.groups.evidence,
         embedded=len(embedder.computed),
-        notes=_notes(plan, network.card),
+        notes=[*_notes(plan, network.card), *_notes_on_downloads(not_at_hand, solved)],
+        name_embeddings=solved.name_embeddings,
     )
 
 
 def _load_backbones(plan: FitPlan) -> list[Backbone]:
     """On the device, the cheapest first."""
-    backbones = [Backbone(*published.load_network(name)) for name in plan.networks]
+    backbones = []
+    for name in plan.networks:
+        try:
+            backbones.append(_stored_backbone(plan, name) or Backbone(*published.load_network(name)))
+        except CannotDownload:
+            if name not in plan.dispensable:
+                raise
     for backbone in backbones:
         backbone.network.to(plan.device)
     return sorted(backbones, key=lambda backbone: sum(weight.numel() for weight in backbone.network.parameters()))
+
+
+def _stored_backbone(plan: FitPlan, name: str) -> Backbone | None:
+    if plan.earlier is None or name not in plan.earlier.backbones:
+        return None
+    arguments, weights = plan.earlier.backbones[name]
+    with SkipRandomWeights():
+        network = FrozenNetwork(**arguments)
+    network.load_state_dict(weights, assign=True)
+    return Backbone(network.eval().requires_grad_(False), arguments)
 
 
 def _narrowed(embedder: Embedder, offered: list[FrozenNetwork]) -> list[FrozenNetwork]:
@@ -140,7 +166,7 @@ def _narrowed(embedder: Embedder, offered: list[FrozenNetwork]) -> list[FrozenNe
     labels = sorted({photo.label for photo in sample.photos})
     if len(labels) < 2:
         return offered
-    used = from_the_first_process(lambda: _solve(catalog, sample, offered, labels).solution.used_backbones)
+    used = from_the_first_process(lambda: _solve(embedder.plan, sample, offered, labels).solution.used_backbones)
     return [network for network in offered if network.name in used]
 
 
@@ -165,18 +191,22 @@ def _embed_training(embedder: Embedder, candidates: list[FrozenNetwork]) -> Embe
     return training
 
 
-def _solve(catalog: Catalog, training: Embedded, candidates: list[FrozenNetwork], labels: list[int]) -> _Solved:
+def _solve(plan: FitPlan, training: Embedded, candidates: list[FrozenNetwork], labels: list[int]) -> _Solved:
     """For the classes with those `labels`, which are in order."""
-    groups, copies = group_training(catalog, training, candidates)
+    groups, copies = group_training(plan.catalog, training, candidates)
+    try:
+        names = name_embeddings(candidates, [plan.catalog.classes[label] for label in labels], plan.earlier)
+    except CannotDownload:  # No model file holds a text tower.
+        names = None
     solution = solve(
         {network.name: torch.from_numpy(training.features[f"{network.name}/embedding"]) for network in candidates},
         torch.from_numpy(np.searchsorted(labels, [photo.label for photo in training.photos])),
         torch.from_numpy(groups.numbers),
         len(labels),
-        name_embeddings(candidates, [catalog.classes[label] for label in labels]),
+        names or {},
         torch.from_numpy(copies.numbers),
     )
-    return _Solved(solution, groups)
+    return _Solved(solution, groups, names or {}, lacks_text_tower=names is None)
 
 
 def _held_out(
@@ -239,8 +269,22 @@ def _likely_wrong_labels(
     ]
 
 
+def _notes_on_downloads(not_at_hand: list[str], solved: _Solved) -> list[str]:
+    notes = [
+        f"{name} is not tried again: the earlier model left it out, and it cannot be downloaded."
+        for name in not_at_hand
+    ]
+    if solved.lacks_text_tower:
+        notes.append("The classes' names are not used: what reads a new name cannot be downloaded.")
+    return notes
+
+
 def _notes(plan: FitPlan, card: ModelCard) -> list[str]:
-    notes = []
+    notes = on_decided_held_out(plan.catalog)
+    if card.taxonomy and (new := [name for name in card.classes if name not in card.taxonomy.taxa]):
+        notes.append(
+            f"The model's taxonomy lacks {some_of(new)}, so each stands alone. Pass --taxonomy FILE to mend it."
+        )
     if plan.parts.are_to_be_found and not card.part_names:
         notes.append(
             "No steady parts: they scatter over these photographs, as in a heap of things. Explanations use a grid."

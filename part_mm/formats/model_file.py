@@ -1,5 +1,7 @@
 """`model.pth`: the one record that loads, saves and migrates it."""
 
+import copy
+import hashlib
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,9 +15,10 @@ from torch import Tensor
 from ..compat.checkpoints import read_checkpoint, weights_of, with_builtin_types, write_checkpoint
 from ..datasets.catalog import Catalog
 from ..datasets.layouts import read_catalog
-from ..datasets.reading import Reading
+from ..datasets.reading import NONE, Reading
 from ..datasets.seen import Seen, find_seen, outside_training
 from ..datasets.splits import Split
+from ..datasets.taxonomy import Taxonomy
 from ..datasets.wrapping import innermost
 from ..errors import PartError
 from ..format_version import FORMAT_VERSION, is_ours, require_known_format
@@ -37,6 +40,7 @@ _PATH_KEYS = (
     "data_prefix",
     "table",
     "decisions",
+    "boxes",
     "teacher",
 )
 _HERE = "{model_dir}/"
@@ -57,6 +61,24 @@ class ModelCard:
     created: str | None = None  # ISO 8601
     fit: FitRecord | None = None  # for a model from `fit`
     part_names: list[str] = field(default_factory=list)  # for parts with identity
+    taxonomy: Taxonomy | None = None
+
+    @property
+    def identity(self) -> str:
+        """The same for every copy of this model, whatever its parts are called, and for no other model."""
+        made_of = self.created, self.classes, self.seen, self.history, self.fit and (self.fit.labels, self.fit.margins)
+        return hashlib.sha256(ascii(made_of).encode()).hexdigest()[:16]
+
+    def labels_by_path(self) -> dict[str, str]:
+        """Of the photographs that `fit` learned from or scored."""
+        if self.fit is None:
+            return {}
+        return {path: self.classes[label] for path, label in zip(self.fit.paths, self.fit.labels, strict=True)}
+
+    @property
+    def parts_were_switched_off(self) -> bool:
+        """By `fit --parts 0`. Older files do not tell that from an update of a model without steady parts."""
+        return bool(self.config.get("parts_are_off", self.config.get("asked_parts") == 0))
 
     @property
     def data_root(self) -> Path | None:
@@ -115,6 +137,7 @@ class ModelCard:
             split=asdict(self.split),
             doubts=stored.pop("likely_wrong_labels"),  # as formats 1 and 2 call them
             fit=self.fit and vars(self.fit),
+            taxonomy=self.taxonomy and asdict(self.taxonomy),
         )
         # MMPretrain looks for the names in `meta`.
         checkpoint.setdefault("meta", {}).setdefault("dataset_meta", {"classes": tuple(self.classes)})
@@ -128,7 +151,11 @@ class ModelCard:
                 "for the PART authors' weights, run `part-mm convert` first."
             )
         require_known_format(checkpoint, source)
-        stored = _from_format_1(checkpoint) if checkpoint["format_version"] == 1 else dict(checkpoint)
+        stored = dict(checkpoint)
+        if checkpoint["format_version"] < 2:
+            stored = _from_format_1(stored)
+        if checkpoint["format_version"] < 3:
+            stored = _from_format_2(stored)
         folder = Path(str(source)).expanduser().resolve().parent
         stored.update(
             config=_with_paths(stored["config"], lambda path: _live_path(path, folder)),
@@ -136,6 +163,7 @@ class ModelCard:
             split=Split(**stored["split"]),
             likely_wrong_labels=stored["doubts"],
             fit=stored["fit"] and FitRecord(**stored["fit"]),
+            taxonomy=stored["taxonomy"] and Taxonomy(**stored["taxonomy"]),
         )
         return cls(**{each.name: stored[each.name] for each in fields(cls)})
 
@@ -145,6 +173,8 @@ class ModelFile:
     card: ModelCard
     weights: dict[str, Tensor]  # what inference reads. An epoch's checkpoint has the part branches here too
     part_finder: dict[str, Tensor] = field(default_factory=dict)  # the few more that finding parts needs
+    # From `fit`, by backbone: the classes' names (K,C) as its text tower gave them, for an update without a network.
+    name_embeddings: dict[str, Tensor] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: Any, card: ModelCard) -> "ModelFile":
@@ -161,10 +191,16 @@ class ModelFile:
 
     @classmethod
     def read_from(cls, checkpoint: Mapping[str, Any], source: object) -> "ModelFile":
-        return cls(ModelCard.read_from(checkpoint, source), weights_of(checkpoint), checkpoint.get("part_finder", {}))
+        card = ModelCard.read_from(checkpoint, source)
+        part_finder, name_embeddings = checkpoint.get("part_finder", {}), checkpoint.get("name_embeddings", {})
+        return cls(card, weights_of(checkpoint), part_finder, name_embeddings)
 
     def save(self, path: Path) -> None:
-        checkpoint = {"state_dict": self.weights, "part_finder": self.part_finder}
+        checkpoint = {
+            "state_dict": self.weights,
+            "part_finder": self.part_finder,
+            "name_embeddings": self.name_embeddings,
+        }
         self.card.write_into(checkpoint, path.parent)
         write_checkpoint(checkpoint, path)
 
@@ -173,6 +209,15 @@ class ModelFile:
         if not self.part_finder or getattr(model.head, "parts", None) is None:
             return dict(self.weights)
         return {**model.head.parts.state_dict(prefix="head.parts."), **self.weights, **self.part_finder}
+
+
+def rename_parts(path: Path, card: ModelCard, names: list[str]) -> None:
+    """In the file and in its `card`. Nothing else in the file changes, not even its format."""
+    checkpoint = read_checkpoint(path)
+    if ModelCard.read_from(checkpoint, path).identity != card.identity:
+        raise PartError(f"{path} holds another model now, so the names are not saved.")
+    write_checkpoint({**checkpoint, "part_names": names}, path.resolve())
+    card.part_names = names
 
 
 def card_if_ours(checkpoint: Mapping[str, Any], source: object) -> ModelCard | None:
@@ -184,6 +229,15 @@ def _from_format_1(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     steps = checkpoint["preprocessing"] or ((found := Preprocessing.of(checkpoint["config"])) and asdict(found))
     added: dict[str, Any] = dict(seen=None, created=None, fit=None, part_names=[], preprocessing=steps)
     return {"doubts": [], **checkpoint, **added}
+
+
+def _from_format_2(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """It had no taxonomy, and took each photograph whole, whatever boxes its label file held."""
+    config = copy.deepcopy(checkpoint["config"])
+    dataset = innermost((config.get("test_dataloader") or {}).get("dataset", {}))
+    if dataset.get("type") == "FineGrainedDataset":
+        dataset["reading"] = {**(dataset.get("reading") or {}), "boxes": NONE}
+    return {**checkpoint, "config": config, "taxonomy": None}
 
 
 def _with_paths(value: Any, change: Callable[[str], str], key: object = None) -> Any:

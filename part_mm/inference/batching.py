@@ -15,9 +15,11 @@ from torch import Tensor
 
 from ..datasets.content import digests
 from ..datasets.images import UnreadableImage, read_image
+from ..errors import PartError
 from ..formats.feature_cache import FeatureCache
 
 T = TypeVar("T")
+R = TypeVar("R")
 Features = dict[str, np.ndarray]  # one photograph's, by key
 Forward = Callable[[list[Any]], Mapping[str, Tensor]]  # from a batch of views to a row for each, by key
 
@@ -28,13 +30,25 @@ def read_photo(path: Path, banner: int = 0) -> np.ndarray:
     return image[: max(1, len(image) - banner)]
 
 
+def read_ahead(sources: Iterable[T], read: Callable[[T], R], batch_size: int) -> Iterator[list[tuple[T, R]]]:
+    """Batches of sources, each with what `read` makes of it. The next is read meanwhile, and no more are held."""
+    remaining = iter(sources)
+    with ThreadPoolExecutor(min(16, max(4, os.cpu_count() or 1))) as pool:
+
+        def start_batch() -> list[tuple[T, Future]]:
+            return [(source, pool.submit(read, source)) for source in islice(remaining, batch_size)]
+
+        upcoming = start_batch()
+        while upcoming:
+            batch = [(source, future.result()) for source, future in upcoming]
+            upcoming = start_batch()
+            yield batch
+
+
 def iter_features(
     sources: Iterable[T], view: Callable[[T], Any], forward: Forward, batch_size: int = 16
 ) -> Iterator[tuple[T, Features | UnreadableImage]]:
-    """Each source, in order, with its row of what `forward` makes of a batch of views, or why it cannot be read.
-
-    The next batch is read meanwhile, and no more than two are held.
-    """
+    """Each source, in order, with its row of what `forward` makes of a batch of views, or why it cannot be read."""
 
     def try_view(source: T) -> Any:
         try:
@@ -42,26 +56,28 @@ def iter_features(
         except UnreadableImage as error:
             return error
 
-    remaining = iter(sources)
-    with ThreadPoolExecutor(min(16, max(4, os.cpu_count() or 1))) as pool:
-
-        def start_batch() -> list[tuple[T, Future]]:
-            return [(source, pool.submit(try_view, source)) for source in islice(remaining, batch_size)]
-
-        upcoming = start_batch()
-        while upcoming:
-            batch = [(source, future.result()) for source, future in upcoming]
-            upcoming = start_batch()
-            rows = iter(_rows(forward, [item for _, item in batch if not isinstance(item, UnreadableImage)]))
-            for source, item in batch:
-                yield source, item if isinstance(item, UnreadableImage) else next(rows)
+    for batch in read_ahead(sources, try_view, batch_size):
+        rows = iter(rows_of(forward, [item for _, item in batch if not isinstance(item, UnreadableImage)]))
+        for source, item in batch:
+            yield source, item if isinstance(item, UnreadableImage) else next(rows)
 
 
 @torch.no_grad()
-def _rows(forward: Forward, views: list[Any]) -> list[Features]:
+def rows_of(forward: Forward, views: list[Any]) -> list[Features]:
+    """A batch that does not fit into a GPU's memory is done in halves."""
     if not views:
         return []
-    arrays = {key: tensor.cpu().numpy() for key, tensor in forward(views).items()}
+    try:
+        arrays = {key: tensor.cpu().numpy() for key, tensor in forward(views).items()}
+    except RuntimeError as error:
+        if "out of memory" not in str(error):  # MPS raises a plain RuntimeError, and CUDA a subclass.
+            raise
+        if len(views) == 1:
+            raise PartError("The GPU has too little memory for even one photograph. Pass --device cpu.") from None
+        arrays = None  # The halves run outside this block, whose traceback holds the failed batch's tensors.
+    if arrays is None:
+        middle = len(views) // 2
+        return rows_of(forward, views[:middle]) + rows_of(forward, views[middle:])
     return [{key: array[i] for key, array in arrays.items()} for i in range(len(views))]
 
 
@@ -107,7 +123,7 @@ def iter_cached_features(
                 # What was cached is read again, so that it need not be held meanwhile.
                 features = cache.get(request.digest, [key for key in request.keys if key not in missing]) | computed
                 if evicted := [key for key in request.keys if key not in features]:  # by another writer
-                    features |= _rows(partial(forward, evicted), [view(request.position)])[0]
+                    features |= rows_of(partial(forward, evicted), [view(request.position)])[0]
                 cache.put(request.digest, computed)
                 yield request.position, features
 

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ..datasets.images import UnreadableImage
 from ..errors import PartError
 from ..files import replacing
-from .inputs import Source
-from .prediction import iter_outputs
+from .inputs import Source, each_input
 from .recognizer import Neighbour, Recognizer
+from .subjects import iter_subjects
 
 EMBEDDINGS_FORMAT = 1
 
@@ -45,14 +44,13 @@ def embed_images(recognizer: Recognizer, images: Source | Iterable[Source], near
     if nearest:
         recognizer.prepare_neighbours()
     paths, rows, unreadable = [], [], {}
-    for path, outputs in tqdm(
-        iter_outputs(recognizer, images, channels=channels), "Embedding", leave=False, disable=None
-    ):
-        if isinstance(outputs, UnreadableImage):
-            unreadable[path] = outputs.reason
+    subjects = iter_subjects(recognizer, each_input(images), channels=channels)
+    for (subject,) in tqdm(subjects, "Embedding", leave=False, disable=None):
+        if subject.outputs is None:
+            unreadable[subject.path] = subject.error
         else:
-            paths.append(path)
-            rows.append(outputs.embedding)
+            paths.append(subject.path)
+            rows.append(subject.outputs.embedding)
     if not rows:
         raise PartError("None of the inputs is a readable image.")
     neighbours = [recognizer.neighbours(row, nearest) if nearest else [] for row in rows]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..datasets.images import UnreadableImage, fit_within, read_image
-from ..evaluation.evidence import grid_regions, share_out
+from ..evaluation.evidence import grid_regions, patch_regions, share_out
 from ..formats.preprocessing import Preprocessing
 from .class_choice import choose_pair
 from .part_maps import PartMap, crop_part
@@ -47,7 +47,7 @@ class Evidence:
     shares: list[float]  # the background's, then each part's
     without: list[float]  # the margin when each of those is taken away
     regions: list[str]  # their names, less the background
-    has_parts: bool  # Otherwise the regions are a grid.
+    has_parts: bool  # Otherwise the regions are patches or a grid.
     familiarity: float | None
     photo: np.ndarray  # at most SHOWN_SIDE px
     labels: np.ndarray  # its regions
@@ -79,11 +79,12 @@ def weigh_evidence(
 
     photo = fit_within(image, SHOWN_SIDE)
     parts = None
-    if recognizer.has_parts:
-        # Parts with identity are outlined pixel by pixel, which is quicker on the smaller picture.
-        parts = recognizer.find_parts(photo if recognizer.parts_have_identity else image, first)
-        regions = cv2.resize(parts.labels, photo.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        names = recognizer.part_names
+    if not recognizer.parts_have_identity:
+        # The parts that guide training cover little of the object, so what they leave is no background.
+        regions, names = patch_regions(photo)
+    elif recognizer.has_parts:
+        parts = recognizer.find_parts(photo, first)
+        regions, names = parts.labels, recognizer.part_names
     else:
         regions, names = grid_regions(*photo.shape[:2])
 
@@ -108,7 +109,7 @@ def weigh_evidence(
     )
     if examples:
         candidates = [recognizer.likest_of_class(outputs.embedding, label) for label in (first, second)]
-        if parts is not None and recognizer.parts_have_identity:
+        if parts is not None:
             evidence.rows = _rows_of_parts(recognizer, evidence, parts, candidates)
         else:
             evidence.rows = _row_of_photographs(recognizer, evidence, candidates)

@@ -24,6 +24,7 @@ from ..files import replacing
 from ..formats.int8 import quantised
 from .prediction import Predictor
 from .recognizer import Outputs, Recognizer
+from .subjects import Subject
 
 ONNX_FORMAT = 2
 TOLERANCE = 1e-3
@@ -90,7 +91,7 @@ class _Runtime:
         outputs = self.run(image)
         self.seconds.append(time.perf_counter() - start)
         row = {name: rows[0] for name, rows in outputs.items()}
-        return self.predictor.answer(None, Outputs.of_row({"embedding": np.zeros(0), **row})).label
+        return self.predictor.answer(Subject(None, outputs=Outputs.of_row({"embedding": np.zeros(0), **row}))).label
 
 
 def export_onnx(predictor: Predictor, out: Path, int8: bool, data_root: str | Path | None) -> Export:

@@ -9,15 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..datasets.catalog import Photo
+from ..datasets.catalog import Photo, is_present
 from ..datasets.images import UnreadableImage, fit_within, read_image, resize
 from ..datasets.likeness import Scenes
 from ..errors import PartError
+from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.findings import Scored
 from ..evaluation.wrong_labels import LabelMargin
 from ..formats.fit_record import FitRecord
 from ..layers.outlines import part_map
 from ..models.frozen import FINE_SIZE
+from ..models.published import frozen_family
 from .activation import Explanation
 from .frozen_features import network_features, normalised, scenes_of
 from .guide import PairStudy, study_pairs
@@ -56,6 +58,12 @@ class FittedRecognizer(Recognizer):
         logits = self.network.head((embeddings,))
         return Outputs(logits[0].cpu().numpy(), embeddings[0].cpu().numpy(), float(self.familiarity(embeddings)))
 
+    def _answer_held_out(self) -> HeldOutAnswers:
+        record = self.record
+        rows = [row for row in record.training_rows() if record.predicted[row] >= 0]
+        right = np.array([record.predicted[row] == record.labels[row] for row in rows], bool)
+        return HeldOutAnswers(np.array(record.scores)[rows], right, np.array(record.groups)[rows], "cross-validated")
+
     @property
     def unknown_below(self) -> float:
         return self.network.head.unknown_below
@@ -91,9 +99,13 @@ class FittedRecognizer(Recognizer):
     def part_names(self) -> list[str]:
         return self.card.part_names if self.has_parts else []
 
-    def require_parts(self) -> None:
-        if not self.has_parts:
-            raise PartError("This model has no parts: `fit` found no steady ones, or was told --parts 0.")
+    @property
+    def why_no_parts(self) -> str:
+        if self.card.parts_were_switched_off:
+            return "Parts were switched off by --parts 0"
+        if not any((family := frozen_family(name)) and family.finds_parts for name in self.record.blend):
+            return "Its backbones find no parts, which takes DINOv2"
+        return "`fit` found no steady parts in the photographs"
 
     @torch.no_grad()
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
@@ -137,10 +149,10 @@ class FittedRecognizer(Recognizer):
 
     def _find_training_set(self) -> TrainingSet:
         root = self.card.photographs_root
-        if self.data_root is None and root and (root / self._photos[0].path).is_file():
+        if self.data_root is None and root and is_present(root / self._photos[0].path):
             return TrainingSet(root, self._photos)
         root = self.read_data(self.data_root or self.card.data_root, self.reading).root
-        if not any((root / photo.path).is_file() for photo in self._photos):
+        if not any(is_present(root / photo.path) for photo in self._photos):
             raise PartError(f"None of the model's training photographs is in {root}.")
         return TrainingSet(root, self._photos)
 

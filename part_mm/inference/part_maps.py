@@ -6,6 +6,7 @@ import numpy as np
 
 from ..datasets.images import resize
 from ..layers.outlines import cleaned, part_box
+from ..pictures import outline
 
 
 class PartMap(NamedTuple):
@@ -22,9 +23,10 @@ def as_competing(scores: np.ndarray) -> np.ndarray:
 
 
 def crop_part(image: np.ndarray, labels: np.ndarray, part: int, side: int = 200) -> np.ndarray | None:
-    """A square picture of one part, or None if it is not in view."""
+    """A square picture of one part, outlined, or None if it is not in view."""
     box = part_box(labels, part)
     if box is None:
         return None
     left, top, right, bottom = box
-    return resize(image[top:bottom, left:right], side, side)
+    mask = resize(np.float32(labels[top:bottom, left:right] == part), side, side) > 0.5
+    return outline(resize(image[top:bottom, left:right], side, side), mask, side / 200)

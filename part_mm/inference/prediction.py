@@ -1,37 +1,64 @@
-"""Names and calibrated scores for photographs, a batch at a time."""
+"""From a model's outputs to an answer: a class, a wider taxon, "not sure", "unknown" or "empty"."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ..compat.autocast import DTYPES, fastest_dtype
-from ..datasets.images import UnreadableImage
+from ..datasets.boxes import Box
+from ..datasets.checklist import Checklist
+from ..datasets.taxonomy import Taxonomy
 from ..errors import PartError
-from .batching import iter_features
-from .inputs import Source, decode, each_source, path_of
+from ..evaluation.acceptance import CurvePoint
+from .ranks import SURE_ENOUGH, WiderRanks
 from .recognizer import Outputs, Recognizer
+from .subjects import Subject
 
 UNKNOWN = "unknown"
 NOT_SURE = "not sure"
+EMPTY = "empty"
+WINS_CLEARLY = 0.8  # the score, among all classes, at which one that a checklist rules out is reported
 
 
 @dataclass
 class Prediction:
     path: str | None  # None for an array or a PIL image
-    label: str | None = None  # or "unknown". None when the score is under the threshold, or the file is unreadable
+    label: str | None = None  # or "unknown" or "empty". None when the score is under the threshold, or on an error
     score: float | None = None  # of the best class
     top: list[tuple[str, float]] = field(default_factory=list)  # names and scores, best first
     error: str | None = None
     familiarity: float | None = None  # from 0 to 1, where the model measures it
+    time: str | None = None  # of capture, by the camera's clock, as 2026-05-01 06:30:00
+    site: str | None = None
+    box: Box | None = None
+    box_confidence: float | None = None  # the detector's
+    excluded_label: str | None = None  # a class that the checklist rules out, and that would have won clearly
+    excluded_score: float | None = None
+    rank: str | None = None  # the narrowest that is sure enough
+    taxon: str | None = None  # the answer at that rank
+    taxon_score: float | None = None
+    other_names: dict[str, str] = field(default_factory=dict)  # of the label, by their heading in the taxonomy
+    accepted: bool | None = None  # if a precision was asked for. False: a person should look at it
+    copied_to: str | None = None
+
+
+@dataclass
+class Acceptance:
+    precision: float  # as it was asked for
+    point: CurvePoint  # on the held-out photographs
 
 
 class Predictor:
-    """Turns a model's outputs into answers: a class, "not sure" under `threshold`, or "unknown"."""
-
     def __init__(
-        self, recognizer: Recognizer, top_k: int = 3, threshold: float = 0.0, unknown_below: float | None = None
+        self,
+        recognizer: Recognizer,
+        top_k: int = 3,
+        threshold: float = 0.0,
+        unknown_below: float | None = None,
+        checklist: Checklist | None = None,
+        taxonomy: Taxonomy | None = None,
+        acceptance: Acceptance | None = None,
     ) -> None:
         if top_k < 1 or not 0 <= threshold <= 1 or not 0 <= (unknown_below or 0) <= 1:
             raise PartError("top_k must be at least 1, and threshold and unknown_below must be from 0 to 1.")
@@ -40,45 +67,92 @@ class Predictor:
         self.threshold = threshold
         self.unknown_below = recognizer.unknown_below if unknown_below is None else unknown_below
         self.unknown_label = f"{UNKNOWN} (none of the classes)" if UNKNOWN in recognizer.classes else UNKNOWN
+        self.empty_label = f"{EMPTY} (no box)" if EMPTY in recognizer.classes else EMPTY
+        self.checklist = checklist
+        self.taxonomy = taxonomy
+        self.wider_ranks = WiderRanks(taxonomy, recognizer.classes) if taxonomy else None
+        self.acceptance = acceptance
+        self._possible_at: dict[str | None, Tensor] = {}
         self.gives_familiarity = recognizer.always_measures_familiarity or self.unknown_below > 0
         if self.gives_familiarity:
             recognizer.prepare_familiarity()
 
-    def answer(self, path: str | None, outputs: Outputs | UnreadableImage) -> Prediction:
-        if isinstance(outputs, UnreadableImage):
-            return Prediction(path, error=outputs.reason)
-        scores, labels = (torch.from_numpy(outputs.logits) / self.recognizer.temperature).softmax(0).topk(self.top_k)
-        names = [self.recognizer.classes[label] for label in labels.tolist()]
-        top = list(zip(names, scores.tolist(), strict=True))
-        best_name, best_score = top[0]
+    @property
+    def sure_enough(self) -> float:
+        """The summed score that a taxon needs to be the answer."""
+        if self.threshold:
+            return self.threshold
+        return self.acceptance.precision if self.acceptance else SURE_ENOUGH
 
-        label = best_name if best_score >= self.threshold else None
-        if outputs.familiarity is not None and outputs.familiarity < self.unknown_below:
-            label = self.unknown_label
-        return Prediction(path, label, best_score, top, familiarity=outputs.familiarity)
+    def answer(self, subject: Subject) -> Prediction:
+        prediction = Prediction(
+            subject.path,
+            error=subject.error,
+            time=subject.time.isoformat(" ") if subject.time else None,
+            site=subject.site,
+            box=subject.box,
+            box_confidence=subject.box_confidence,
+        )
+        if subject.outputs is not None:
+            self._classify(prediction, subject.outputs)
+        elif subject.error is None:
+            prediction.label = self.empty_label
+            prediction.taxon = self.empty_label if self.taxonomy else None
+        elif self.acceptance:
+            prediction.accepted = False
+        return prediction
 
-    def predict(
-        self, images: Source | Iterable[Source], batch_size: int = 16, precision: str = "float32", channels: str = "BGR"
-    ) -> Iterator[Prediction]:
-        for path, outputs in iter_outputs(self.recognizer, images, batch_size, precision, channels):
-            yield self.answer(path, outputs)
+    def scores(self, outputs: Outputs, site: str | None = None) -> Tensor:
+        """(K,), summing to 1 over the classes that can occur at the site."""
+        logits = torch.from_numpy(outputs.logits) / self.recognizer.temperature
+        return logits.masked_fill(~self._possible(site), -torch.inf).softmax(0)
 
+    def _possible(self, site: str | None) -> Tensor:
+        if site not in self._possible_at:
+            listed = set(self.checklist.classes_at(site) if self.checklist else self.recognizer.classes)
+            self._possible_at[site] = torch.tensor([name in listed for name in self.recognizer.classes])
+        return self._possible_at[site]
 
-def iter_outputs(
-    recognizer: Recognizer,
-    images: Source | Iterable[Source],
-    batch_size: int = 16,
-    precision: str = "float32",
-    channels: str = "BGR",
-) -> Iterator[tuple[str | None, Outputs | UnreadableImage]]:
-    """Each image's path with its outputs, or with why it cannot be read. The next batch is read meanwhile."""
-    if precision not in (*DTYPES, "auto") or batch_size < 1:
-        raise PartError(f"precision must be one of {', '.join(DTYPES)}, auto; and batch_size at least 1.")
-    dtype = DTYPES.get(precision) or fastest_dtype(recognizer.device)
+    def _classify(self, prediction: Prediction, outputs: Outputs) -> None:
+        scores = self.scores(outputs, prediction.site)
+        possible = self._possible(prediction.site)
+        best = scores.masked_fill(~possible, -1).topk(min(self.top_k, int(possible.sum())))
+        names = [self.recognizer.classes[label] for label in best.indices.tolist()]
+        prediction.top = list(zip(names, best.values.tolist(), strict=True))
+        best_name, best_score = prediction.top[0]
+        prediction.score = best_score
+        prediction.familiarity = outputs.familiarity
 
-    def view(source: Source) -> np.ndarray:
-        return recognizer.preprocessing.view(decode(source, channels))
+        is_unknown = outputs.familiarity is not None and outputs.familiarity < self.unknown_below
+        if is_unknown:
+            prediction.label = self.unknown_label
+        elif best_score >= self.threshold:
+            prediction.label = best_name
+        if self.checklist:
+            self._note_the_excluded(prediction, outputs, possible)
+        if self.acceptance:
+            is_plain = prediction.label == best_name and prediction.excluded_label is None
+            prediction.accepted = is_plain and best_score >= self.acceptance.point.threshold
+        if self.taxonomy and is_unknown:
+            prediction.taxon = self.unknown_label
+        elif self.taxonomy:
+            self._place_in_taxonomy(prediction, scores.numpy())
 
-    rows = iter_features(each_source(images), view, lambda views: recognizer.forward_views(views, dtype), batch_size)
-    for source, row in rows:
-        yield path_of(source), row if isinstance(row, UnreadableImage) else Outputs.of_row(row)
+    def _note_the_excluded(self, prediction: Prediction, outputs: Outputs, possible: Tensor) -> None:
+        score, label = (torch.from_numpy(outputs.logits) / self.recognizer.temperature).softmax(0).max(0)
+        if score >= WINS_CLEARLY and not possible[label]:
+            prediction.excluded_label = self.recognizer.classes[label]
+            prediction.excluded_score = float(score)
+
+    def _place_in_taxonomy(self, prediction: Prediction, scores: np.ndarray) -> None:
+        assert self.taxonomy is not None and self.wider_ranks is not None
+        best_name, best_score = prediction.top[0]
+        for heading, names in self.taxonomy.other_names.items():
+            if prediction.label in names:
+                prediction.other_names[heading] = names[prediction.label]
+        if prediction.accepted or best_score >= self.sure_enough:
+            prediction.rank, prediction.taxon, prediction.taxon_score = self.taxonomy.class_rank, best_name, best_score
+        elif taxon := self.wider_ranks.narrowest(scores, self.sure_enough):
+            prediction.rank, prediction.taxon, prediction.taxon_score = taxon
+        else:
+            prediction.taxon = NOT_SURE

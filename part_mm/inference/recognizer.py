@@ -22,6 +22,7 @@ from ..datasets.layouts import read_catalog
 from ..datasets.likeness import Scenes
 from ..datasets.wrapping import innermost
 from ..errors import PartError
+from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.findings import Scored
 from ..evaluation.wrong_labels import LabelMargin
 from ..formats.model_file import ModelCard
@@ -133,6 +134,14 @@ class Recognizer(ABC):
     def cached_outputs(self, paths: Sequence[Path], banner: int = 0) -> Iterator[tuple[int, Outputs | UnreadableImage]]:
         """Each file's index with its outputs, through the feature cache. Cached files come first."""
 
+    @cached_property
+    def held_out_answers(self) -> HeldOutAnswers:
+        """For choosing a threshold. They are never of a test split, which stays free to check that threshold."""
+        return self._answer_held_out()
+
+    @abstractmethod
+    def _answer_held_out(self) -> HeldOutAnswers: ...
+
     # Familiarity and neighbours
 
     @property
@@ -185,9 +194,14 @@ class Recognizer(ABC):
     @abstractmethod
     def part_names(self) -> list[str]: ...
 
+    @property
     @abstractmethod
+    def why_no_parts(self) -> str:
+        """The start of a sentence, for a model without parts."""
+
     def require_parts(self) -> None:
-        """Say why it has no parts, if it has none."""
+        if not self.has_parts:
+            raise PartError(f"{self.why_no_parts}, so this model has no parts.")
 
     @abstractmethod
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:

@@ -11,17 +11,19 @@ from tqdm import tqdm
 
 from ..datasets.catalog import Catalog
 from ..datasets.content import digests
+from ..datasets.decisions import on_decided_held_out
 from ..datasets.groups import PHOTOGRAPH_MORE, with_likeness
 from ..datasets.images import UnreadableImage
 from ..datasets.seen import Seen
+from ..datasets.taxonomy import Taxonomy
 from ..errors import PartError
 from ..evaluation import findings
+from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.findings import Scored
 from ..evaluation.wrong_labels import likely_wrong_labels
 from .recognizer import Recognizer, ScoredData
 
 REPORT_FORMAT = 1
-MAX_WRONG_LABELS = 24
 _NO_HONEST_SCORE = f"No honest score exists: the model has learned from all of these. {PHOTOGRAPH_MORE}"
 
 
@@ -42,6 +44,8 @@ class Report(TypedDict):
     calibration: dict[str, Any]
     unreadable: list[dict[str, str]]
     notes: list[str]  # on how far the score can be trusted
+    ranks: list[dict[str, Any]]  # of a taxonomy
+    acceptance: dict[str, Any]
 
 
 @dataclass
@@ -49,6 +53,7 @@ class Assessment:
     figures: Report
     root: Path  # where the figures' paths start from
     is_flattered: bool  # The model may have learned from the photographs that are scored.
+    images: list[Scored]  # those that are scored
 
 
 @dataclass
@@ -58,7 +63,13 @@ class _Selection:
     is_flattered: bool = False
 
 
-def assess(recognizer: Recognizer, name: str, data_root: str | Path, reading: Mapping[str, Any] | None) -> Assessment:
+def assess(
+    recognizer: Recognizer,
+    name: str,
+    data_root: str | Path,
+    reading: Mapping[str, Any] | None,
+    taxonomy: Taxonomy | None,
+) -> Assessment:
     card, classes = recognizer.card, recognizer.classes
     catalog = recognizer.read_data(data_root, reading).with_classes(classes)
     seen = card.seen_of(catalog)
@@ -73,13 +84,17 @@ def assess(recognizer: Recognizer, name: str, data_root: str | Path, reading: Ma
     if selection.name == "all":
         not_scored += len(data.images) - len(selection.images)
 
+    groups = _groups(recognizer, catalog, selection, seen)
+    notes = [*seen.notes, *on_decided_held_out(catalog)]
+    if selection.is_flattered and card.seen:
+        notes.append(_NO_HONEST_SCORE)
     figures = Report(
         format_version=REPORT_FORMAT,
         model={"name": name, "created": card.created},
         data=catalog.root.name,
         scored_on=selection.name,
         not_scored=not_scored,
-        accuracy=findings.accuracy(selection.images, _groups(recognizer, catalog, selection, seen)),
+        accuracy=findings.accuracy(selection.images, groups),
         history=card.history,
         recall=findings.recall(selection.images, classes),
         confusion=findings.confusion(selection.images, classes),
@@ -87,9 +102,18 @@ def assess(recognizer: Recognizer, name: str, data_root: str | Path, reading: Ma
         likely_wrong_labels=_wrong_labels(recognizer, data),
         calibration={"temperature": card.temperature, **findings.calibration(selection.images)},
         unreadable=unreadable,
-        notes=[*seen.notes, *([_NO_HONEST_SCORE] if selection.is_flattered and card.seen else [])],
+        notes=notes,
+        ranks=findings.ranks(selection.images, groups, classes, taxonomy) if taxonomy else [],
+        acceptance=findings.acceptance(selection.images, groups, _held_out_answers(recognizer)),
     )
-    return Assessment(figures, catalog.root, selection.is_flattered)
+    return Assessment(figures, catalog.root, selection.is_flattered, selection.images)
+
+
+def _held_out_answers(recognizer: Recognizer) -> HeldOutAnswers | None:
+    try:
+        return recognizer.held_out_answers
+    except PartError:  # A model from `train` has left its photographs behind. The page says so.
+        return None
 
 
 class _MeanLogits:
@@ -118,7 +142,9 @@ def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, li
         if isinstance(output, UnreadableImage):
             unreadable[index] = {"path": path, "problem": output.reason}
             continue
-        images[index] = findings.score_image(path, split, label, output.logits, recognizer.temperature)
+        image = findings.score_image(path, split, label, output.logits, recognizer.temperature)
+        is_unknown = output.familiarity is not None and output.familiarity < recognizer.unknown_below
+        images[index] = image._replace(is_unknown=is_unknown)
         embeddings[index] = output.embedding
         (in_training if split == "train" else unseen).add(label, output.logits)
 
@@ -179,5 +205,5 @@ def _wrong_labels(recognizer: Recognizer, data: ScoredData) -> list[dict[str, An
             "suggested": recognizer.classes[wrong.rival],
             "suspicion": wrong.suspicion,
         }
-        for wrong in likely_wrong_labels(recognizer.label_margins(data))[:MAX_WRONG_LABELS]
+        for wrong in likely_wrong_labels(recognizer.label_margins(data))
     ]

@@ -1,6 +1,7 @@
 """A model from `train`. Its file holds nothing of its photographs, so neighbours and familiarity read them anew."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +13,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from tqdm import tqdm
 
+from ..datasets.audit import audit
 from ..datasets.catalog import Catalog, Photo
 from ..datasets.images import UnreadableImage
 from ..datasets.pixels import PIXELS_VERSION
 from ..errors import PartError
-from ..evaluation.findings import Scored, separation
+from ..evaluation.acceptance import HeldOutAnswers
+from ..evaluation.findings import Scored, score_image, separation
 from ..evaluation.wrong_labels import LabelMargin, unseen_margins
 from ..layers import familiarity
 from ..layers.discovery import hard_masks
@@ -57,6 +60,26 @@ class TrainedRecognizer(Recognizer):
             else:
                 measured = self.familiarity(torch.from_numpy(row["embedding"])[None].to(self.device))
                 yield index, Outputs(row["logits"], row["embedding"], None if measured is None else float(measured))
+
+    def _answer_held_out(self) -> HeldOutAnswers:
+        if not self.training_set.photos:
+            raise PartError(
+                "For a precision, a model from `train` needs its hold-out, and its photographs cannot be read at "
+                f"{self.data_root or self.card.data_root}. Put them there, or use a model from `part-mm fit`."
+            )
+        catalog = self._catalog
+        photos = catalog.splits.get("val", [])
+        group_of = audit(replace(catalog, splits={"val": photos})).groups if photos else {}
+        answers = []
+        for index, outputs in self.cached_outputs([catalog.root / photo.path for photo in photos], catalog.banner):
+            path, label = photos[index]
+            if isinstance(outputs, Outputs):
+                answers.append(score_image(path, "val", label, outputs.logits, self.temperature))
+        return HeldOutAnswers(
+            scores=np.array([answer.score for answer in answers]),
+            right=np.array([answer.predicted == answer.label for answer in answers], bool),
+            groups=np.array([group_of[answer.path] for answer in answers], int),
+        )
 
     @property
     def unknown_below(self) -> float:
@@ -135,9 +158,9 @@ class TrainedRecognizer(Recognizer):
         count = len(self.network.head.parts.branches) if self.has_parts else 0
         return [f"part {k}" for k in range(1, count + 1)]
 
-    def require_parts(self) -> None:
-        if not self.has_parts:
-            raise PartError("This model has no parts: it was trained without, or loaded without with_parts=True.")
+    @property
+    def why_no_parts(self) -> str:
+        return "It was trained without parts, or loaded without with_parts=True"
 
     @torch.no_grad()
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from ..errors import PartError
+from ..errors import CannotDownload, PartError
 from .building import SkipRandomWeights
 from .families import FAMILIES, Frozen
 from .frozen import FrozenNetwork
@@ -50,7 +50,7 @@ def _fetch(frozen: Frozen, file: str) -> str:
     try:
         return hf_hub_download(frozen.repo, file, revision=frozen.revision)
     except Exception as error:  # The client blames the connection for a refusal too, so name both causes.
-        raise PartError(
+        raise CannotDownload(
             f"Cannot download {frozen.repo} ({type(error).__name__}): Hugging Face is out of reach or does not serve "
             "it here. Try again, or choose another --backbone."
         ) from error
@@ -87,7 +87,7 @@ def _from_timm(name: str) -> tuple[State, dict[str, Any]]:
     try:
         published: Any = timm.create_model(name, pretrained=True, num_classes=0).eval()
     except Exception as error:
-        raise PartError(
+        raise CannotDownload(
             f"Cannot get {name} from timm ({type(error).__name__}: {error}). Try another --backbone."
         ) from error
     state = published.state_dict()

@@ -59,3 +59,19 @@ def reliability(bins: list[dict[str, Any]]) -> bytes:
         )
     axes.spines[["top", "right"]].set_visible(False)
     return figure_bytes(figure)
+
+
+def precision_against_coverage(curve: list[dict[str, float]]) -> bytes:
+    """From points in percent. The band lies between the two one-sided 95% bounds."""
+    figure = new_figure(4.8, 3.6)
+    axes = figure.add_subplot(xlabel="Share that is accepted (%)", ylabel="Right, of those (%)", xlim=(0, 100))
+    coverage, precision, low, high = (
+        [point[key] for point in curve] for key in ("coverage", "precision", "low", "high")
+    )
+    axes.fill_between(coverage, low, high, color=_BLUE, alpha=0.2, lw=0)
+    axes.plot(coverage, precision, color=_BLUE)
+    axes.set_ylim(max(0, min([90, *low[len(low) // 4 :]]) - 5), 101)  # The first few bounds would squash the rest.
+    axes.grid(axis="y", color="#e6ebf1")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure_bytes(figure)

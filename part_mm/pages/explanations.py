@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from ..datasets.boxes import file_of
 from ..datasets.images import UnreadableImage
 from ..files import replacing
 from ..formats.outputs import require_ours_or_absent
+from ..inference.doubt import on_familiarity
 from ..inference.explaining import Evidence, weigh_evidence
 from ..inference.inputs import Source, decode, each_source, path_of
 from ..inference.recognizer import Recognizer
 from .activation import draw_panels, panel_sheet
 from .charts import figure_bytes
-from .sheets import evidence_sheet
+from .sheets import evidence_sheet, notes_on_regions
 
 EXPLANATION_FORMAT = 2
 _SHEET, _FIGURES, _PANELS = ".explained.png", ".explained.json", ".panels.png"
@@ -73,7 +75,7 @@ class ExplanationWriter:
         evidence = weigh_evidence(self.recognizer, image, self.label, self.versus)
         note = self._note(evidence)
         contents = {
-            sheet: figure_bytes(evidence_sheet(evidence, note)),
+            sheet: figure_bytes(evidence_sheet(evidence, note, self._is_unknown(evidence))),
             figures: json.dumps(_as_json(evidence, path, note), indent=1).encode(),
         }
         if self.with_panels:
@@ -86,7 +88,7 @@ class ExplanationWriter:
 
     def _free_name(self, path: str | None) -> str:
         """a.jpg and b/a.png both survive, in one call or in two."""
-        stem = re.sub(r"[^\w.-]", "_", Path(path).stem if path else "image")[:60].lstrip(".")
+        stem = re.sub(r"[^\w.-]", "_", Path(file_of(path)).stem if path else "image")[:60].lstrip(".")
         for number in count():
             name = f"{stem}~{number}" if number else stem
             if name.lower() not in self.names_taken and not self._explains_another(name, path):
@@ -103,15 +105,16 @@ class ExplanationWriter:
             return Path(earlier).resolve() != Path(path).resolve()
         return earlier != path
 
+    def _is_unknown(self, evidence: Evidence) -> bool:
+        return evidence.familiarity is not None and evidence.familiarity < self.recognizer.unknown_below
+
     def _note(self, evidence: Evidence) -> str:
         notes = []
-        familiarity = evidence.familiarity
-        if familiarity is not None and familiarity < self.recognizer.unknown_below:
-            notes.append(f"Unlike the training photographs (familiarity {familiarity:.2f}): the answer is unknown.")
-        if not evidence.has_parts:
-            notes.append("This model has no steady parts, so the regions are a grid.")
-        elif not self.recognizer.parts_have_identity:
-            notes.append("These parts guided training, and differ from one photograph to the next.")
+        if self._is_unknown(evidence):
+            notes.append("It is unlike the training photographs: the answer is unknown.")
+        elif unusual := on_familiarity(evidence.familiarity):
+            notes.append(unusual)
+        notes += notes_on_regions(self.recognizer, evidence)
         if not self.has_photographs:
             notes.append("Pass --data-root to see training photographs.")
         return " ".join(notes)

@@ -49,6 +49,7 @@ class PairPage:
 class Guide:
     index: Path
     pairs: list[PairPage]
+    why_no_parts: str | None = None
 
 
 def write_guide(recognizer: Recognizer, count: int, out: Path) -> Guide:
@@ -60,11 +61,13 @@ def write_guide(recognizer: Recognizer, count: int, out: Path) -> Guide:
     for page in pages:
         require_ours_or_absent(page, "a page")
 
-    guide = Guide(index, [_write_pair(recognizer, study, page) for study, page in zip(studies, pages, strict=True)])
+    pairs = [_write_pair(recognizer, study, page) for study, page in zip(studies, pages, strict=True)]
+    guide = Guide(index, pairs, None if recognizer.has_parts else recognizer.why_no_parts)
     name = recognizer.training_set.root.name
     write_text(index, render("guide_index.html", guide=guide, card=recognizer.card, name=name))
     figures = [{**vars(pair), "page": pair.page.name, "parts": list(map(vars, pair.parts))} for pair in guide.pairs]
-    write_text(figures_file, json.dumps({"format_version": GUIDE_FORMAT, "pairs": figures}, indent=1))
+    stored = {"format_version": GUIDE_FORMAT, "model": recognizer.card.identity, "pairs": figures}
+    write_text(figures_file, json.dumps(stored, indent=1))
     return guide
 
 
@@ -87,6 +90,7 @@ def _write_pair(recognizer: Recognizer, study: PairStudy, page: Path) -> PairPag
         colours=[hex_colour(part.part) for part in study.parts],
         wholes=[_whole_photographs(root, study.specimens, label) for label in study.labels],
         photographs=len(study.specimens),
+        why_no_parts=recognizer.why_no_parts,
     )
     write_text(page, html)
     return pair

@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import jinja2
 import numpy as np
+from markupsafe import Markup
 
 from ..datasets.images import fit_within
 from ..files import replacing
@@ -24,11 +25,14 @@ def data_url(content: bytes, kind: str = "jpeg") -> str:
 
 def render(template: str, **values: Any) -> str:
     loader = jinja2.PackageLoader("part_mm.pages", "templates")
-    return (
-        jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-        .get_template(template)
-        .render(**values)
-    )
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters["breakable"] = _breakable
+    return environment.get_template(template).render(**values)
+
+
+def _breakable(name: str) -> Markup:
+    """A name that may break into lines at its underscores."""
+    return Markup("_<wbr>").join(name.split("_"))
 
 
 def write_text(path: Path, text: str) -> None:

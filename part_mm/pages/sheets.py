@@ -9,11 +9,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..inference.explaining import EXAMPLES, Evidence
+from ..inference.recognizer import Recognizer
 from ..pictures import draw_part_map, part_colour
 from .charts import new_figure, show
 from .fonts import lettered
 
-FOR, AGAINST = "#0072b2", "#d55e00"
+FOR, AGAINST = "#14213d", "#c4004f"  # No part has a colour near either.
 _NAMES_IN_A_ROW = 8
 _ROW_HEIGHT = 1.15  # of the examples, in squares: one, and room for a title
 
@@ -35,7 +36,21 @@ def headline(e: Evidence) -> str:
     return f"Most for {winner}: {', '.join(named)}."
 
 
-def evidence_sheet(e: Evidence, note: str = "") -> Figure:
+def notes_on_regions(recognizer: Recognizer, evidence: Evidence) -> list[str]:
+    notes = []
+    if evidence.deciding:
+        notes.append(f"The bold outline is round the {'part' if evidence.has_parts else 'region'} that counts most.")
+    if recognizer.parts_have_identity and not evidence.has_parts:
+        notes.append(f"{recognizer.why_no_parts}, so the regions are a grid.")
+    return notes
+
+
+def evidence_picture(e: Evidence) -> np.ndarray:
+    deciding = e.deciding[0] if e.deciding else None
+    return draw_part_map(e.photo, e.labels, numbered=True, filled=e.has_parts, deciding=deciding)
+
+
+def evidence_sheet(e: Evidence, note: str = "", is_unknown: bool = False) -> Figure:
     heights = [5.6]  # in inches: the photograph with its bars, and then any rows of examples
     if e.rows:
         heights.append(1.95 * len(e.rows) + 0.4)
@@ -43,10 +58,14 @@ def evidence_sheet(e: Evidence, note: str = "") -> Figure:
     sections = figure.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
 
     title = f"Why {e.label} ({e.score:.0%}) rather than {e.versus} ({e.versus_score:.0%})"
-    words = lettered("\n".join([*textwrap.wrap(title, 100), *textwrap.wrap(headline(e), 100)]))
+    subtitle = headline(e)
+    if is_unknown:
+        title = "Unknown: it is unlike the training photographs, and probably none of the classes"
+        subtitle = f"Below, for what it is worth, is how it compares with {e.label} and {e.versus}."
+    words = lettered("\n".join([*textwrap.wrap(title, 100), *textwrap.wrap(subtitle, 100)]))
     sections[0].suptitle(words.pop("s"), fontsize=13, **words)
     photo, bars = sections[0].subplots(1, 2, width_ratios=[1.15, 1])
-    show(photo, draw_part_map(e.photo, e.labels, numbered=True, filled=e.has_parts), textwrap.fill(note, 75), size=9)
+    show(photo, evidence_picture(e), textwrap.fill(note, 75), size=9)
     _bars(bars, e)
     if e.rows:
         _examples(sections[1], e)
@@ -99,7 +118,7 @@ def _bars(axes: Any, e: Evidence) -> None:
     )
     reach = 1.25 * max(0.1, *(abs(share) for share, *_ in rows))
     for y, (share, name, part) in enumerate(rows):
-        shown = name if not part or name == f"part {part}" else f"{part}  {name}"
+        shown = name if not part or str(part) in name.split() else f"{part}  {name}"
         axes.text(-0.02, y, **lettered(shown[:28]), ha="right", va="center", transform=axes.get_yaxis_transform())
         axes.text(
             share + np.copysign(0.02 * reach, share),
@@ -117,7 +136,9 @@ def _bars(axes: Any, e: Evidence) -> None:
         (0.52, f"{e.label[:30]} →", FOR, "left"),
     ):
         axes.text(x, 1.0, **lettered(name), color=colour, ha=align, fontsize=9, transform=axes.transAxes)
-    axes.set_xlabel(f"These sum to the margin, {e.margin:+.1f}: the log of the ratio of the two scores", fontsize=9)
+    axes.set_xlabel(
+        f"A longer bar is more evidence. They sum to {e.margin:+.1f}, the lead of one class over the other", fontsize=9
+    )
 
 
 def parts_sheet(

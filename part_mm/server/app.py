@@ -7,13 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import Body, FastAPI, Query, UploadFile
+from fastapi import Body, FastAPI, Query, Request, UploadFile
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from ..errors import PartError
+from .decision_log import NewClass
+from .fields import Fields
 from .guard import Guard
+from .jobs import THREAD_NAME
 from .session import ReviewSession
 
 _MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
@@ -31,13 +34,17 @@ class Json(Response):
 def make_app(session: ReviewSession, token: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None, default_response_class=Json)  # Its docs page would load from the internet.
     app.add_middleware(Guard, token=token)
-    answering, explaining, picturing = ThreadPoolExecutor(1), ThreadPoolExecutor(1), ThreadPoolExecutor(2)
+    answering, explaining, picturing = (ThreadPoolExecutor(count, THREAD_NAME) for count in (1, 1, 2))
 
     async def on(pool: ThreadPoolExecutor, work: Callable[..., Any], *arguments: Any) -> Any:
         return await asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
 
     app.add_exception_handler(PartError, lambda _, error: Json({"error": str(error)}, 400))
     app.add_exception_handler(HTTPException, lambda _, error: Json({"error": error.detail}, error.status_code))
+
+    @app.exception_handler(NewClass)
+    def ask_first(_: Any, error: NewClass) -> Json:
+        return Json({"error": str(error), "new_class": error.name, "nearest": error.nearest}, 409)
 
     @app.exception_handler(RequestValidationError)
     def malformed(_: Any, error: RequestValidationError) -> Json:
@@ -54,12 +61,18 @@ def make_app(session: ReviewSession, token: str | None = None) -> FastAPI:
             add_file(file)
 
     @app.post("/predict")
-    async def predict(file: UploadFile, top_k: Annotated[int, Query(ge=1)] = 3, pictures: bool = False) -> Json:
-        return Json(await on(answering, session.served.predict, file.file, file.filename or "upload", top_k, pictures))
+    async def predict(request: Request, file: UploadFile) -> Json:
+        fields = Fields(request.query_params, await request.form())
+        options, pictures = fields.predict_options()
+        return Json(
+            await on(answering, session.served.predict, file.file, file.filename or "upload", options, pictures)
+        )
 
     @app.post("/explain")
-    async def explain(file: UploadFile) -> Json:
-        return Json(await on(explaining, session.served.explain, file.file, file.filename or "upload"))
+    async def explain(request: Request, file: UploadFile) -> Json:
+        fields = Fields(request.query_params, await request.form())
+        asked = fields.boxes(), fields.text("label"), fields.text("versus")
+        return Json(await on(explaining, session.served.explain, file.file, file.filename or "upload", *asked))
 
     @app.get("/photo/{key}")
     async def photo(key: str, side: Annotated[int, Query(ge=32, le=1600)] = 320) -> Response:
@@ -71,17 +84,30 @@ def make_app(session: ReviewSession, token: str | None = None) -> FastAPI:
             headers={"cache-control": "private, max-age=60"},
         )
 
+    app.get("/api/pulse")(session.pulse)
+    app.get("/api/history")(session.history)
     app.get("/api/state")(session.state)
     app.get("/api/review")(session.review)
     app.get("/api/label")(session.to_label)
-    app.post("/api/undo")(session.undo)
     app.post("/api/update")(session.start_update)
 
     @app.post("/api/decide")
     def decide(
-        action: Annotated[str, Body()], keys: Annotated[list[str], Body()], label: Annotated[str, Body()] = ""
+        id: Annotated[str, Body()],
+        action: Annotated[str, Body()],
+        seen: Annotated[dict[str, str | None], Body()],
+        label: Annotated[str, Body()] = "",
+        is_new_class: Annotated[bool, Body()] = False,
     ) -> Any:
-        return session.decide(action, keys, label)
+        return session.decide(id, action, seen, label, is_new_class)
+
+    @app.post("/api/undo")
+    def undo(id: Annotated[str, Body(embed=True)]) -> Any:
+        return session.undo(id)
+
+    @app.post("/api/part-names")
+    def name_parts(names: Annotated[list[str], Body(embed=True)]) -> Any:
+        return session.name_parts(names)
 
     @app.post("/api/update/{choice}")
     def finish_update(choice: str) -> Any:

@@ -1,55 +1,175 @@
-"""A person's decisions, each on the disk before the page hears that it is made."""
+"""A person's decisions. Each is on the disk, whole and once, before the page hears that it is made."""
 
+import os
+import re
 import threading
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from ..datasets.catalog import relative
+from filelock import FileLock
+
+from ..datasets.boxes import file_of
+from ..datasets.catalog import Catalog, is_present
 from ..datasets.content import digest
-from ..datasets.decision_table import Decision, append, read_decisions
-from ..datasets.names import Spellings
+from ..datasets.decision_table import Decision, append, read_decisions, read_rows, standing
+from ..datasets.decisions import Decider, Outcome
+from ..datasets.names import KnownNames, Spellings, class_key
 from ..errors import PartError
+from ..inference.prediction import EMPTY, NOT_SURE, UNKNOWN
 
 MAX_NAME = 200
+_ID = re.compile(r"[a-z][a-z0-9-]{5,39}")  # It starts with a letter, so a spreadsheet leaves it as text.
+
+
+class NewClass(PartError):
+    """No class has the name, and the request did not say that it is a new one."""
+
+    def __init__(self, name: str, nearest: str | None) -> None:
+        super().__init__(f"There is no class {name!r}." + (f" Did you mean {nearest!r}?" if nearest else ""))
+        self.name = name
+        self.nearest = nearest
+
+
+@dataclass
+class Request:
+    id: str  # chosen by the page, so that a request which comes twice counts once
+    action: str
+    label: str
+    seen: Mapping[str, str | None]  # each photograph's path, with the id of the decision that the page knew it to have
+    is_new_class: bool = False
 
 
 class DecisionLog:
-    def __init__(self, file: Path, root: Path) -> None:
+    def __init__(self, file: Path, catalog: Catalog) -> None:
+        """`catalog` is the data set before any decision."""
         self.file = file
-        self.root = root
-        self.lock = threading.Lock()
-        self.batches: list[list[str]] = []  # the paths of each request, so that one key undoes a whole group
+        self.root = catalog.root
+        self.decider = Decider(catalog)
+        self._in_this_process = threading.Lock()
 
-    def standing(self) -> dict[str, Decision]:
-        """By path. Read each time, since the user may edit the table meanwhile."""
-        return {decision.path: decision for decision in read_decisions(self.file)}
+    @property
+    def revision(self) -> str:
+        """It changes with the table, whoever writes it."""
+        try:
+            status = self.file.stat()
+        except OSError:
+            return ""
+        return f"{status.st_mtime_ns} {status.st_size}"
 
-    def labels(self) -> list[str]:
-        return [decision.label for decision in self.standing().values() if decision.label]
+    def has(self, path: str) -> bool:
+        return path in self.decider.placements and is_present(self.root / path)
 
-    def decide(self, action: str, photographs: list[Path], label: str, classes: list[str]) -> str:
-        """Returns the label as it was recorded: in the spelling of the class that it means."""
-        if action not in ("keep", "label", "exclude") or not photographs:
-            raise PartError("A decision is keep, label or exclude, for at least one photograph.")
-        label = "" if action == "exclude" else unicodedata.normalize("NFC", " ".join(label.split()))
-        if action == "label" and not (label.isprintable() and 0 < len(label) <= MAX_NAME):
+    def outcome(self) -> Outcome:
+        """Read each time, since the user may edit the table, or move a file, meanwhile."""
+        return self.decider.outcome(read_decisions(self.file))
+
+    def actions(self) -> list[list[Decision]]:
+        """The rows of each action that stands, the newest first."""
+        by_id = defaultdict(list)
+        for decision in read_decisions(self.file):
+            by_id[decision.id].append(decision)
+        return list(reversed(by_id.values()))
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Another server may work on the same table."""
+        lock = FileLock(self.file.with_name(f".{self.file.name}.lock"))
+        with self._in_this_process:
+            try:
+                lock.acquire(timeout=10)
+            except OSError as error:
+                raise PartError(
+                    f"The decision is not saved. Cannot write beside {self.file}: {error}. "
+                    "--decisions FILE names another place."
+                ) from None
+            try:
+                yield
+            finally:
+                lock.release()
+
+    def decide(self, request: Request) -> list[Decision]:
+        """Returns the rows as they are recorded, with the label in the spelling of the class that it means."""
+        if request.action not in ("keep", "label", "exclude") or not request.seen or not _ID.fullmatch(request.id):
+            raise PartError("A decision has an id, and is keep, label or exclude, for at least one photograph.")
+        with self._alone():
+            rows = read_rows(self.file)
+            if earlier := [row for row in rows if row.id == request.id and row.action != "undo"]:
+                return earlier
+            outcome = self.decider.outcome(standing(rows))
+            self._require_as_seen(request, outcome)
+            label = "" if request.action == "exclude" else self._class_for(request, outcome)
+            example = self._example_of(label, outcome)
+            decisions = [
+                Decision(request.action, path, label, digest(self.root / path), request.id, self._copies(path), example)
+                for path in request.seen
+            ]
+            append(self.file, decisions)
+        return decisions
+
+    def undo(self, action_id: str) -> list[Decision]:
+        """Take back one whole action, and return its rows."""
+        with self._alone():
+            decisions = [decision for decision in read_decisions(self.file) if decision.id == action_id]
+            if not decisions:
+                raise PartError(f"That decision is undone already, or is no longer in {self.file.name}.")
+            append(self.file, [Decision("undo", decision.path, id=action_id) for decision in decisions])
+        return decisions
+
+    def _require_as_seen(self, request: Request, outcome: Outcome) -> None:
+        for path, seen in request.seen.items():
+            if not digest(self.root / path):
+                raise PartError(f"{path} has been moved or deleted, so nothing is saved.")
+            latest = outcome.latest.get(path)
+            if (latest.id if latest else None) != seen:
+                raise PartError(f"The decision on {path} has changed since it was shown, so nothing is saved.")
+
+    def _class_for(self, request: Request, outcome: Outcome) -> str:
+        name = unicodedata.normalize("NFC", " ".join(request.label.split()))
+        if not (name.isprintable() and 0 < len(name) <= MAX_NAME):
             raise PartError(f"A class's name has 1 to {MAX_NAME} printable characters.")
-        with self.lock:
-            label = Spellings([*self.labels(), *classes]).find(label) or label
-            rows = [Decision(action, relative(path, self.root), label, digest(path)) for path in photographs]
-            append(self.file, rows)
-            self.batches.append([row.path for row in rows])
-        return label
+        classes = list(dict.fromkeys([*self.decider.classes, *(each.label for each in outcome.after.values())]))
+        if label := Spellings(classes).find(name):
+            return label
+        if class_key(name) in (UNKNOWN, NOT_SURE, EMPTY):
+            raise PartError(
+                f"{name!r} is an answer of the model's, and cannot be a class. If you do not know the class, skip the "
+                "photograph or leave it out."
+            )
+        if not request.is_new_class:
+            raise NewClass(name, KnownNames(classes).nearest(name, only_slips=True))
+        if all(path in outcome.before and outcome.before[path].split != "train" for path in request.seen):
+            raise PartError(
+                f"{name!r} would have only test or val photographs, so no model could learn it. Label a training or a "
+                "new photograph with it first."
+            )
+        return name
 
-    def undo(self) -> list[Path]:
-        """The last decision, also one from before a restart."""
-        with self.lock:
-            if self.batches:
-                paths = self.batches[-1]
-            elif decisions := read_decisions(self.file):
-                paths = [decisions[-1].path]
-            else:
-                raise PartError("There is nothing to undo.")
-            append(self.file, [Decision("undo", path) for path in paths])
-            del self.batches[-1:]  # only now that the undo is on the disk
-        return [self.root / path for path in paths]
+    def _example_of(self, label: str, outcome: Outcome) -> str:
+        paths = (
+            path for path, placed in outcome.before.items() if placed.label == label and path not in outcome.latest
+        )
+        path = next(paths, None) if label else None
+        return digest(self.root / path) if path else ""
+
+    @cached_property
+    def _paths_by_size(self) -> dict[int | None, list[str]]:
+        by_size = defaultdict(list)
+        for path in self.decider.placements:
+            by_size[self._size_of(path)].append(path)
+        return dict(by_size)
+
+    def _size_of(self, path: str) -> int | None:
+        try:
+            return os.path.getsize(file_of(self.root / path))
+        except OSError:
+            return None
+
+    def _copies(self, path: str) -> str:
+        content = digest(self.root / path)
+        of_its_size = self._paths_by_size.get(self._size_of(path), [])
+        return str(sum(other != path and digest(self.root / other) == content for other in of_its_size))

@@ -5,6 +5,7 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import quote, unquote
 
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
@@ -29,6 +30,15 @@ def _is_this_machine(name: str) -> bool:
         return name == "localhost" or ip_address(name).is_loopback
     except ValueError:
         return False
+
+
+def _is_from_this_page(headers: Headers) -> bool:
+    """Or from a program, which sends neither header. Behind a proxy, only the browser knows the page's address."""
+    if site := headers.get("sec-fetch-site"):
+        return site in ("none", "same-origin")
+    if "origin" not in headers:
+        return True
+    return headers["origin"].partition("//")[2] in (headers.get("host"), headers.get("x-forwarded-host"))
 
 
 class Guard:
@@ -62,15 +72,13 @@ class Guard:
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         if self.token is None and not _is_this_machine(name.lower()):
             return _refusal(403, "Open this server as localhost, or start it with --token.")
-        origin = headers.get("origin", f"//{host}").partition("//")[2]
-        if origin != host or (
-            headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not opens_the_page
-        ):
+        if not (opens_the_page or _is_from_this_page(headers)):
             return _refusal(403, "Other sites may not use this server.")
         if self.token:
             if opens_the_page and self._is_token(request.query_params.get("token", "")):
-                response = RedirectResponse("/", 303)  # so that the token leaves the address bar
-                response.set_cookie(_COOKIE, quote(self.token), httponly=True, samesite="lax")
+                response = RedirectResponse("./", 303)  # The token leaves the address bar, and a proxy's path stays.
+                has_tls = headers.get("x-forwarded-proto") == "https"
+                response.set_cookie(_COOKIE, quote(self.token), httponly=True, samesite="lax", secure=has_tls)
                 return response
             given = headers.get("authorization", "").removeprefix("Bearer "), unquote(request.cookies.get(_COOKIE, ""))
             if not any(map(self._is_token, given)):

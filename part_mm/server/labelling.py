@@ -1,32 +1,41 @@
-"""The Label tab: what the model makes of a folder of new photographs, and which of them to ask about."""
+"""The Label tab: the new photographs that would teach most, and the unknown ones in groups."""
 
+import os
+import threading
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..datasets.catalog import files_under, relative
+from ..datasets.boxes import file_of
+from ..datasets.catalog import files_under, raw_twins, relative
 from ..datasets.content import digest
 from ..datasets.images import UnreadableImage
 from ..errors import PartError
 from ..evaluation.labelling import group_strangers, worth_labelling
 from ..fitting.embedding import Progress
+from ..inference.journal import stamp_of
 from ..inference.prediction import Prediction, Predictor
+from ..inference.subjects import Subject
 from .decision_log import DecisionLog
+from .jobs import Job
 from .served_model import ServedModel
 
 TO_LABEL = 30
 MOST_NEW = 100_000
 _SHOWN_GROUPS = 20
 _SHOWN_OF_A_GROUP = 60
+_SHARE_OF_TIME_FOR_LISTING = 0.1
 
 
-@dataclass
+@dataclass(eq=False)
 class NewPhotograph:
-    path: Path
+    path: str  # from the data root
     prediction: Prediction
     embedding: np.ndarray
 
@@ -35,66 +44,125 @@ class NewPhotograph:
 class Scan:
     """One model's view of the new photographs."""
 
-    served: ServedModel
     familiar: list[NewPhotograph] = field(default_factory=list)
     strangers: list[NewPhotograph] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     known: int = 0  # that the model has met already
+    picked: list[NewPhotograph] = field(default_factory=list)  # They are unlike each other, so all are done first.
+
+    @cached_property
+    def groups(self) -> list[list[NewPhotograph]]:
+        """Found once, so that a decision on one photograph does not move the others."""
+        groups = group_strangers(np.array([photograph.embedding for photograph in self.strangers]))
+        return [[self.strangers[row] for row in group] for group in groups]
 
 
-def list_new(folder: Path, log: DecisionLog, labelled: Collection[str]) -> list[Path]:
-    """The files of --new, less those that the data set has as `labelled`."""
-    if not folder.is_dir():
-        raise PartError(f"--new {folder} is not a folder.")
-    paths = [path for path in islice(files_under(folder), MOST_NEW + 1) if path != log.file]
-    if not 0 < len(paths) <= MOST_NEW:
-        raise PartError(f"--new takes a folder of 1 to {MOST_NEW:,} files.")
-    paths = [path for path in paths if relative(path, log.root) not in labelled]
-    if not paths:
-        raise PartError(f"{folder} is read as labelled photographs of {log.root}. Keep new ones outside it.")
-    return paths
+class NewFolder:
+    """The folder of --new. It is listed again as the page asks, so photographs may come and go."""
+
+    def __init__(self, folder: Path, log: DecisionLog, served: ServedModel) -> None:
+        if not folder.is_dir():
+            raise PartError(f"--new {folder} is not a folder.")
+        self.folder = folder
+        self.log = log
+        self.served = served
+        self.lock = threading.Lock()
+        self.files = self._list()
+        self.next_listing = 0.0
+        self.job = self._start_scan()
+
+    def _list(self) -> dict[Path, Any]:
+        """Each file with what shows a change in it, less those that the data set has."""
+        paths = [path for path in islice(files_under(self.folder), MOST_NEW + 1) if path != self.log.file]
+        if len(paths) > MOST_NEW:
+            raise PartError(f"--new takes a folder of up to {MOST_NEW:,} files.")
+        labelled = {file_of(path) for path in self.log.decider.placements}
+        twins = raw_twins(list(map(str, paths)))
+        new = [path for path in paths if relative(path, self.log.root) not in labelled and str(path) not in twins]
+        if paths and not new:
+            raise PartError(
+                f"{self.folder} is read as labelled photographs of {self.log.root}. Keep new ones outside it."
+            )
+        return {path: stamp_of(str(path)) for path in new}
+
+    def has(self, path: str) -> bool:
+        """`path` starts from the data root."""
+        return Path(os.path.abspath(self.log.root / path)) in self.files
+
+    def _start_scan(self) -> Job[Scan]:
+        paths = list(self.files)
+        return Job(lambda progress: _scan(self.served, self.log.root, paths, progress))
+
+    def _look_for_changes(self) -> None:
+        started = time.monotonic()
+        if self.job.is_running or started < self.next_listing:
+            return
+        files = self._list()
+        self.next_listing = started + (time.monotonic() - started) / _SHARE_OF_TIME_FOR_LISTING
+        if files != self.files:
+            self.files = files
+            self.job = self._start_scan()
+
+    def to_label(self) -> dict[str, Any]:
+        """Of those that nobody has decided on: the familiar ones that teach most, and the strangers in groups."""
+        with self.lock:
+            self._look_for_changes()
+            scan = self.job.result
+            if scan is None:
+                return dict(job=self.job.state())
+            decided = self.log.outcome().latest
+            familiar = _undecided(scan.familiar, decided)
+            if not _undecided(scan.picked, decided):
+                scan.picked = [*scan.picked, *_most_useful(familiar)]
+            groups = [waiting for group in scan.groups if (waiting := _undecided(group, decided))]
+            items = [{**self._offer(each), "top": self._guesses(each)} for each in _undecided(scan.picked, decided)]
+        return dict(
+            folder=str(self.folder),
+            items=items,
+            waiting=len(familiar),
+            groups=[
+                dict(size=len(group), photographs=[self._offer(each) for each in group[:_SHOWN_OF_A_GROUP]])
+                for group in groups[:_SHOWN_GROUPS]
+            ],
+            group_count=len(groups),
+            strangers=sum(map(len, groups)),
+            unreadable=scan.unreadable,
+            known=scan.known,
+        )
+
+    def _offer(self, photograph: NewPhotograph) -> dict[str, str]:
+        return self.served.photographs.offer(self.log.root, photograph.path)
+
+    def _guesses(self, photograph: NewPhotograph) -> list[dict[str, Any]]:
+        classes = self.served.recognizer.classes
+        return [
+            dict(label=name, score=score, typical=self.served.typical(classes.index(name))[:3])
+            for name, score in photograph.prediction.top
+        ]
 
 
-def scan(served: ServedModel, paths: list[Path], progress: Progress) -> Scan:
+def _scan(served: ServedModel, root: Path, paths: list[Path], progress: Progress) -> Scan:
     predictor = Predictor(served.recognizer)
     known_digests = served.recognizer.known_digests
-    result = Scan(served)
+    scan = Scan()
     for done, (index, outputs) in enumerate(served.recognizer.cached_outputs(paths), 1):
         progress("Looking at the new photographs", done, len(paths))
         path = paths[index]
         if isinstance(outputs, UnreadableImage):
-            result.unreadable.append(f"{path.name}: {outputs.reason}")
+            scan.unreadable.append(f"{path.name}: {outputs.reason}")
         elif digest(path) in known_digests:
-            result.known += 1
+            scan.known += 1
         else:
-            photograph = NewPhotograph(path, predictor.answer(None, outputs), outputs.embedding)
-            is_stranger = photograph.prediction.label == predictor.unknown_label
-            (result.strangers if is_stranger else result.familiar).append(photograph)
-    for photographs in result.familiar, result.strangers:
+            prediction = predictor.answer(Subject(None, outputs=outputs))
+            photograph = NewPhotograph(relative(path, root), prediction, outputs.embedding)
+            (scan.strangers if prediction.label == predictor.unknown_label else scan.familiar).append(photograph)
+    for photographs in scan.familiar, scan.strangers:
         photographs.sort(key=lambda photograph: photograph.path)
-    return result
+    return scan
 
 
-def to_label(scanned: Scan, log: DecisionLog) -> dict[str, Any]:
-    """Of those that nobody has decided on: the familiar ones that teach most, and the strangers in groups."""
-    served, decided = scanned.served, log.standing()
-
-    def undecided(photographs: list[NewPhotograph]) -> list[NewPhotograph]:
-        return [photograph for photograph in photographs if relative(photograph.path, log.root) not in decided]
-
-    def offer(photograph: NewPhotograph) -> dict[str, str]:
-        return served.photographs.offer(log.root, photograph.path)
-
-    familiar, strangers = undecided(scanned.familiar), undecided(scanned.strangers)
-    groups = group_strangers(np.array([photograph.embedding for photograph in strangers]))
-    return dict(
-        items=[{**offer(photograph), "top": _guesses(served, photograph)} for photograph in _most_useful(familiar)],
-        groups=[[offer(strangers[row]) for row in group[:_SHOWN_OF_A_GROUP]] for group in groups[:_SHOWN_GROUPS]],
-        waiting=len(familiar),
-        strangers=len(strangers),
-        unreadable=scanned.unreadable,
-        known=scanned.known,
-    )
+def _undecided(photographs: list[NewPhotograph], decided: Collection[str]) -> list[NewPhotograph]:
+    return [photograph for photograph in photographs if photograph.path not in decided]
 
 
 def _most_useful(photographs: list[NewPhotograph]) -> list[NewPhotograph]:
@@ -103,11 +171,3 @@ def _most_useful(photographs: list[NewPhotograph]) -> list[NewPhotograph]:
     embeddings = np.array([photograph.embedding for photograph in photographs])
     best_two = np.array([[score for _, score in photograph.prediction.top[:2]] for photograph in photographs])
     return [photographs[row] for row in worth_labelling(embeddings, best_two, TO_LABEL)]
-
-
-def _guesses(served: ServedModel, photograph: NewPhotograph) -> list[dict[str, Any]]:
-    classes = served.recognizer.classes
-    return [
-        dict(label=name, score=score, typical=served.typical(classes.index(name))[:3])
-        for name, score in photograph.prediction.top
-    ]

@@ -22,10 +22,6 @@ class OfferedPhotographs:
         self.by_key[key] = file
         return dict(key=key, name=relative(file, root).replace("../", ""))
 
-    def key_if_offered(self, path: Path) -> str | None:
-        key = _key_of(Path(os.path.abspath(path)))
-        return key if key in self.by_key else None
-
     def picture(self, key: str, side: int) -> bytes:
         return jpeg(read_image(self.by_key[key], side), side)
 

@@ -1,73 +1,150 @@
 """One model, and the answers that need nothing else: the Try tab and `POST /predict`."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..datasets.images import decode_image
+from ..datasets.boxes import Box, BoxOutside
+from ..datasets.catalog import is_present
+from ..datasets.images import decode_boxes, decode_image, size_in, time_in
+from ..datasets.taxonomy import Taxonomy
+from ..errors import PartError
+from ..formats.model_file import rename_parts
+from ..inference.doubt import in_words
 from ..inference.explaining import Evidence, Example, weigh_evidence
-from ..inference.prediction import Predictor
-from ..inference.prediction_files import as_record
-from ..inference.recognizer import Recognizer
+from ..inference.inputs import PixelBoxes, pixel_detections
+from ..inference.predict_options import PredictOptions, taxonomy_for
+from ..inference.prediction_files import PredictionTable
+from ..inference.recognizer import Outputs, Recognizer
+from ..inference.subjects import Subject
 from ..pages.html import data_url, jpeg
-from ..pages.sheets import headline, hex_colour
-from ..pictures import draw_part_map
+from ..pages.sheets import evidence_picture, headline, hex_colour, notes_on_regions
 from .photographs import OfferedPhotographs
 
 TYPICAL = 4
 NEAREST = 6
+MOST_BOXES = 200
+_LONGEST_PART_NAME = 40
 
 
 class ServedModel:
     """An update replaces it whole, so a request never sees two models."""
 
-    def __init__(self, path: Path, recognizer: Recognizer, photographs: OfferedPhotographs) -> None:
+    def __init__(
+        self,
+        path: Path,
+        recognizer: Recognizer,
+        photographs: OfferedPhotographs,
+        taxonomy: str | Path | Taxonomy | None,
+    ) -> None:
         self.path = path
         self.recognizer = recognizer
         self.photographs = photographs
+        self.taxonomy = taxonomy_for(recognizer, taxonomy)
+        self.asked_taxonomy = taxonomy and (self.taxonomy or taxonomy)  # for the models that follow this one
         self.root = recognizer.training_set.root
         self.typical_paths: dict[int, list[str]] = defaultdict(list)  # by label, the clearest first
         for photo in recognizer.typical_photographs():
             self.typical_paths[photo.label].append(photo.path)
 
     def typical(self, label: int, besides: str = "") -> list[dict[str, str]]:
-        paths = [path for path in self.typical_paths[label][: TYPICAL + 1] if path != besides]
-        return [self.photographs.offer(self.root, path) for path in paths[:TYPICAL]]
+        paths = [path for path in self.typical_paths[label][: 2 * TYPICAL] if path != besides]
+        present = [path for path in paths if is_present(self.root / path)]
+        return [self.photographs.offer(self.root, path) for path in present[:TYPICAL]]
 
-    def predict(self, file: BinaryIO, name: str, top_k: int, with_pictures: bool) -> dict[str, Any]:
-        image = decode_image(file, name)
-        predictor = Predictor(self.recognizer, top_k)
-        outputs = self.recognizer.outputs(image)
-        record = as_record(predictor.answer(name, outputs))
-        if with_pictures:  # for the page
-            record["nearest"] = self._nearest(outputs.embedding)
-            record["picture"] = data_url(jpeg(image, 800))
-            record["is_unknown"] = record["label"] == predictor.unknown_label
-        return record
+    def name_parts(self, names: list[str]) -> None:
+        """In the model's file, so that every command shows them."""
+        current = self.recognizer.card.part_names
+        names = [" ".join(name.split()) for name in names]
+        if not current or len(names) != len(current):
+            raise PartError(f"This model has {len(current)} parts that can be named.")
+        if not all(name.isprintable() and len(name) <= _LONGEST_PART_NAME for name in names):
+            raise PartError(f"A part's name has up to {_LONGEST_PART_NAME} printable characters.")
+        names = [name or f"part {number}" for number, name in enumerate(names, 1)]
+        rename_parts(self.path, self.recognizer.card, names)
 
-    def _nearest(self, embedding: np.ndarray) -> list[dict[str, str]]:
-        if not (self.recognizer.training_set.photos and self.recognizer.neighbours_are_at_hand):
-            return []
-        return [
+    def predict(self, file: BinaryIO, name: str, options: PredictOptions, with_pictures: bool) -> Any:
+        """One record or, given boxes, a list with a record for each."""
+        options.taxonomy = self.taxonomy or "none"
+        predictor = options.predictor(self.recognizer)
+        table = PredictionTable(predictor, has_boxes=options.boxes is not None)
+        time, size = time_in(file), size_in(file, name)
+
+        def look_at(image: np.ndarray) -> tuple[Outputs, bytes]:
+            return self.recognizer.outputs(image), jpeg(image, 800) if with_pictures else b""
+
+        records = []
+        for box, seen in _decoded(file, name, options.boxes, look_at):
+            outputs, picture = seen or (None, b"")
+            prediction = predictor.answer(Subject(name, time=time, box=box, outputs=outputs))
+            record = table.as_record(prediction)
+            if predictor.checklist and predictor.checklist.notes:
+                record["notes"] = predictor.checklist.notes
+            if with_pictures and outputs is not None:  # for the page
+                record["heading"], record["words"] = in_words(prediction, predictor)
+                record["is_unknown"] = prediction.label == predictor.unknown_label
+                record["picture"] = data_url(picture)
+                record["size"] = size.width, size.height
+                record["nearest"], record["why_no_nearest"] = self._nearest(outputs.embedding)
+            records.append(record)
+        return records[0] if options.boxes is None else records
+
+    def _nearest(self, embedding: np.ndarray) -> tuple[list[dict[str, str]], str | None]:
+        """The photographs, or why there are none."""
+        if not self.recognizer.training_set.photos:
+            return [], self._photographs_are_away
+        if not self.recognizer.neighbours_are_at_hand:
+            return [], "For a model from `train`, they appear once the server has looked at those under --data-root."
+        nearest = [
             {**self.photographs.offer(self.root, neighbour.path), "label": neighbour.label}
             for neighbour in self.recognizer.neighbours(embedding, NEAREST)
+            if is_present(self.root / neighbour.path)
         ]
+        return nearest, None if nearest else self._photographs_are_away
 
-    def explain(self, file: BinaryIO, name: str) -> dict[str, Any]:
-        evidence = weigh_evidence(self.recognizer, decode_image(file, name))
-        picture = draw_part_map(evidence.photo, evidence.labels, numbered=True, filled=evidence.has_parts)
+    @property
+    def _photographs_are_away(self) -> str:
+        return (
+            f"The model's training photographs are not at {self.recognizer.card.data_root}. To see them here, start "
+            "the server with --data-root DIR."
+        )
+
+    def explain(self, file: BinaryIO, name: str, box: PixelBoxes | None, label: str | None, versus: str | None) -> Any:
+        if box is not None and len(box) != 1:
+            raise PartError("An explanation is of one box.")
+        ((_, image),) = _decoded(file, name, box, np.asarray)
+        evidence = weigh_evidence(self.recognizer, image, label, versus)
         return dict(
             label=evidence.label,
             versus=evidence.versus,
             margin=evidence.margin,
             headline=headline(evidence),
             has_parts=evidence.has_parts,
-            picture=data_url(jpeg(picture, 640)),
+            note=" ".join(notes_on_regions(self.recognizer, evidence)),
+            picture=data_url(jpeg(evidence_picture(evidence), 640)),
             shares=_shares(evidence),
             rows=_rows_of_parts(evidence),
         )
+
+
+def _decoded(file: BinaryIO, name: str, boxes: Any, view: Callable) -> list[tuple[Box | None, Any]]:
+    """The `view` of the whole photograph, or of each box. An empty list of boxes is an empty photograph."""
+    if boxes is None:
+        return [(None, view(decode_image(file, name)))]
+    detections = pixel_detections(boxes)
+    if len(detections) > MOST_BOXES:
+        raise PartError(f"A request takes up to {MOST_BOXES} boxes.")
+    size = size_in(file, name)
+    try:
+        placed = [detection.placed_in(size) for detection in detections]
+    except BoxOutside as fault:
+        raise PartError(f"In {name}, {fault}.") from None
+    if not placed:
+        return [(None, None)]
+    return list(zip(placed, decode_boxes(file, name, placed, view), strict=True))
 
 
 def _shares(evidence: Evidence) -> list[dict[str, Any]]:

@@ -1,34 +1,34 @@
 """What the page works on: a model, its photographs, the decisions on them, the new ones, and an update under way."""
 
-import re
+import os
+import secrets
 import shutil
 import threading
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..datasets.decision_table import decisions_path
+from ..datasets.catalog import relative
+from ..datasets.decision_table import Decision, decisions_path
+from ..datasets.decisions import Outcome
 from ..datasets.layouts import read_catalog
 from ..datasets.reading import NONE, Reading
 from ..engine.speed import reuse_freed_memory
 from ..errors import PartError
-from ..evaluation.wrong_labels import LabelMargin, likely_wrong_labels
-from ..fitting.job import fit_and_save
 from ..fitting.plan import FitOptions
-from ..fitting.result import FIT_FILE, FitResult
-from ..folders import first_free
 from ..inference.loading import recognizer_for
 from ..inference.recognizer import Recognizer
-from ..pages.parts_picture import write_parts_picture
-from . import labelling
-from .decision_log import DecisionLog
+from . import updates
+from .decision_log import DecisionLog, Request
 from .jobs import Job
+from .labelling import NewFolder
 from .photographs import OfferedPhotographs
+from .review import to_review
 from .served_model import ServedModel
+from .updates import Update
 
-MOST_TO_REVIEW = 200
-_SHOWN_CHANGES = 12
+HISTORY_PAGE = 30
+_SHOWN_OF_AN_ACTION = 8
 
 
 class ReviewSession:
@@ -39,6 +39,7 @@ class ReviewSession:
         new: str | Path | None = None,
         device: str | None = None,
         reading: Mapping[str, Any] | None = None,
+        taxonomy: str | Path | None = None,
     ) -> None:
         reuse_freed_memory()
         recognizer = recognizer_for(model, device, with_parts=True, fold=True)
@@ -49,100 +50,153 @@ class ReviewSession:
                 "--new needs the model's photographs, beside which the labels are kept. Pass --data-root DIR."
             )
         self.data_root = data_root
+        self.new_root = Path(os.path.abspath(new)) if new else None
         self.reading = recognizer.card.reading_for(data_root, reading)
         self.device = device
         self.photographs = OfferedPhotographs()
         self.lock = threading.Lock()
+        self.started_as = secrets.token_hex(8)  # so that a page notices a restart
 
         self.log: DecisionLog | None = None
-        self.labelled: set[str] = set()  # the paths in the data set, before any decision
-        if data_root:
-            self._open_data(data_root)
-        self.new = labelling.list_new(Path(new).absolute(), self._require_log(), self.labelled) if new else []
-
-        self.scan: Job[labelling.Scan] | None = None
-        self.update: Job[FitResult] | None = None
+        self.new: NewFolder | None = None
         self.gallery: Job | None = None  # embeds a trained model's photographs, for its neighbours
-        self._serve(model, recognizer)
+        self.update: Job[Update] | None = None
+        self.newer: Update | None = None  # an update of this model that was kept before a restart
+        self._serve(model, recognizer, taxonomy)
 
-    def _open_data(self, data_root: str | Path) -> None:
+    def _open_log(self, data_root: str | Path) -> DecisionLog:
         # Without the decisions, or a photograph that was excluded before a restart could not be taken back.
         reading = Reading.of(self.reading)
         catalog = read_catalog(data_root, reading=reading.changed({"decisions": NONE}).as_dict())
         file = decisions_path(catalog.root, reading.decisions)
         if file is None:
             raise PartError("--decisions none leaves nowhere to keep decisions. Leave out --data-root instead.")
-        self.labelled = {photo.path for photo in catalog.photos()}
-        self.log = DecisionLog(file, catalog.root)
-        self.log.standing()  # so that a broken table is named now
+        log = DecisionLog(file, catalog)
+        log.outcome()  # so that a broken table is named now
+        return log
 
-    def _serve(self, path: Path, recognizer: Recognizer) -> None:
+    def _serve(self, path: Path, recognizer: Recognizer, taxonomy: Any) -> None:
+        log = self._open_log(self.data_root) if self.data_root else None
         training_set = recognizer.training_set
-        if self.log and (training_set.root != self.log.root or not training_set.photos):  # The data have moved.
+        if log and (training_set.root != log.root or not training_set.photos):  # The data have moved.
             recognizer = recognizer_for(recognizer, data_root=self.data_root, reading=self.reading)
-        self.served = served = ServedModel(path, recognizer, self.photographs)
-        if self.log and not recognizer.neighbours_are_at_hand:
+        self.served = ServedModel(path, recognizer, self.photographs, taxonomy)
+        self.log = log
+        if log and not recognizer.neighbours_are_at_hand:
             self.gallery = Job(lambda progress: recognizer.prepare_neighbours())
-        if self.new:
-            self.scan = Job(lambda progress: labelling.scan(served, self.new, progress))
+        if self.new_root:
+            self.new = NewFolder(self.new_root, self._require_log(), self.served)
+        self._find_earlier_updates()
+
+    def _find_earlier_updates(self) -> None:
+        card = self.served.recognizer.card
+        self.newer = updates.newest_kept(card.identity, self._home_of_updates())
+        waiting = [
+            update for update in updates.updates_of(card.identity, self._home_of_updates()) if not update.is_kept
+        ]
+        self.update = None
+        if waiting and self.log:
+            self.update = Job(lambda progress: waiting[0])
+            self.update.thread.join()
+
+    def _home_of_updates(self) -> Path:
+        return updates.home_of_updates(self.served.path, self.data_root or self.served.recognizer.card.data_root or "")
 
     def _require_log(self) -> DecisionLog:
         if self.log is None:
             raise PartError("Start the server with --data-root DIR to review, label and update.")
         return self.log
 
+    def pulse(self) -> dict[str, Any]:
+        """Cheap, for the page to ask often. When `revision` changes, so has something that the page shows."""
+        update = self.update and (self.update.is_running, self.update.error)
+        revision = [self.started_as, str(self.served.path), self.served.recognizer.part_names, update]
+        return dict(revision=repr([*revision, self.log and self.log.revision]))
+
     def state(self) -> dict[str, Any]:
         served, log = self.served, self.log
-        return dict(
+        recognizer = served.recognizer
+        state = dict(
+            self.pulse(),
             model=str(served.path),
-            created=served.recognizer.card.created,
-            classes=list(dict.fromkeys([*served.recognizer.classes, *(log.labels() if log else [])])),
+            created=recognizer.card.created,
+            newer_model=str(self.newer.checkpoint) if self.newer else None,
+            model_classes=recognizer.classes,
+            classes=recognizer.classes,
+            part_names=recognizer.part_names if recognizer.parts_have_identity else [],
             reviews=log is not None,
-            labels=bool(self.new),
-            updates=log is not None and served.recognizer.can_update,
-            decisions=len(log.standing()) if log else 0,
-            decisions_file=str(log.file) if log else None,
-            update=self._update_state(),
+            labels=self.new is not None,
+            updates=log is not None and recognizer.can_update,
+            update=None,
         )
-
-    # The Review and Label tabs
-
-    def review(self) -> dict[str, Any]:
-        """The likely wrong labels that nobody has decided on, worst first."""
-        served, log = self.served, self._require_log()
-        classes = served.recognizer.classes
-        decided = log.standing()
-        stored = likely_wrong_labels(LabelMargin(*row) for row in served.recognizer.card.likely_wrong_labels)
-        waiting = [wrong for wrong in stored if wrong.path not in decided and wrong.path in self.labelled]
-        items = [
-            dict(
-                self.photographs.offer(log.root, wrong.path),
-                label=classes[wrong.label],
-                suggested=classes[wrong.rival],
-                suspicion=wrong.suspicion,
-                typical=[served.typical(wrong.label, wrong.path), served.typical(wrong.rival, wrong.path)],
+        if log:
+            outcome, card = log.outcome(), recognizer.card
+            passed_over = {*card.split.skipped, *card.split.unscored}
+            state.update(
+                classes=sorted({placement.label for placement in outcome.after.values()}),
+                decisions=len(outcome.latest),
+                not_learned=updates.not_learned(outcome, card.labels_by_path(), passed_over) if card.fit else [],
+                lapsed=outcome.lapsed,
+                decisions_file=str(log.file),
+                update=self._update_state(outcome),
             )
-            for wrong in waiting[:MOST_TO_REVIEW]
-        ]
-        return dict(items=items, waiting=len(waiting))
+        return state
+
+    def name_parts(self, names: list[str]) -> dict[str, Any]:
+        with self.lock:
+            self.served.name_parts(names)
+        return self.state()
+
+    # The Review, Label and History tabs
+
+    def review(self, held_out: bool = False, start: int = 0) -> dict[str, Any]:
+        return to_review(self.served, self._require_log(), held_out, max(0, start))
 
     def to_label(self) -> dict[str, Any]:
-        log, job = self._require_log(), self.scan
-        if job is None:
+        if self.new is None:
             raise PartError("Start the server with --new DIR to label photographs.")
-        if job.result is None:
-            return dict(job=job.state())
-        return labelling.to_label(job.result, log)
+        return self.new.to_label()
 
-    def decide(self, action: str, keys: list[str], label: str) -> dict[str, str]:
-        if not set(keys) <= self.photographs.by_key.keys():
+    def decide(
+        self, action_id: str, action: str, seen: Mapping[str, str | None], label: str, is_new_class: bool
+    ) -> dict[str, Any]:
+        """`seen` has the key of each photograph, with the id of the decision that the page knew it to have."""
+        log = self._require_log()
+        if not seen.keys() <= self.photographs.by_key.keys():
             raise PartError("That is none of the data set's photographs. Load the page again.")
-        paths = [self.photographs.by_key[key] for key in dict.fromkeys(keys)]
-        return dict(label=self._require_log().decide(action, paths, label, self.served.recognizer.classes))
+        by_path = {relative(self.photographs.by_key[key], log.root): decision for key, decision in seen.items()}
+        return self._described(log.decide(Request(action_id, action, label, by_path, is_new_class)))
 
-    def undo(self) -> dict[str, Any]:
-        paths = self._require_log().undo()  # The table may name any file, so none is offered on its word.
-        return dict(undone=[dict(key=self.photographs.key_if_offered(path), name=path.name) for path in paths])
+    def undo(self, action_id: str) -> dict[str, Any]:
+        return self._described(self._require_log().undo(action_id))
+
+    def history(self, start: int = 0) -> dict[str, Any]:
+        log = self._require_log()
+        actions, outcome = log.actions(), log.outcome()
+        start = min(max(0, start), max(0, len(actions) - 1) // HISTORY_PAGE * HISTORY_PAGE)
+        lapsed = set(outcome.lapsed)
+        shown = [
+            dict(self._described(rows), lapsed=sum(row.path in lapsed for row in rows))
+            for rows in actions[start : start + HISTORY_PAGE]
+        ]
+        return dict(actions=shown, start=start, page=HISTORY_PAGE, total=len(actions))
+
+    def _described(self, rows: list[Decision]) -> dict[str, Any]:
+        """One action. The table may name any file, so only the data set's and the new ones are offered."""
+        log, first = self._require_log(), rows[0]
+        photographs = []
+        for row in rows[:_SHOWN_OF_AN_ACTION]:
+            is_new = self.new is not None and self.new.has(row.path)
+            offered = self.photographs.offer(log.root, row.path) if is_new or log.has(row.path) else {}
+            photographs.append({"name": row.path.replace("../", ""), **offered})
+        return dict(
+            id=first.id,
+            action=first.action,
+            label=first.label,
+            time=first.time,
+            size=len(rows),
+            photographs=photographs,
+        )
 
     # The Update tab
 
@@ -156,45 +210,46 @@ class ReviewSession:
                 raise PartError("An update is under way, or waits to be kept or discarded.")
             options = FitOptions(
                 data_root=str(self.data_root),
-                work_dir=self._folder_for_update(),
                 from_model=served.path,
                 skip_unreadable=bool(served.recognizer.card.split.skipped),
                 device=self.device,
                 reading=self.reading,
             )
-            self.update = Job(lambda progress: fit_and_save(options, write_parts_picture, progress))
+            home, identity = self._home_of_updates(), served.recognizer.card.identity
+            self.update = Job(lambda progress: updates.run_update(options, home, identity, progress))
         return self.state()
 
-    def _folder_for_update(self) -> Path:
-        """Beside the model's own, if it lies where `fit` left it."""
-        folder = self.served.path.absolute().parent
-        if (folder / FIT_FILE).exists():
-            return next(first_free(folder.with_name(re.sub(r"_\d+$", "", folder.name))))
-        return next(first_free(Path("work_dirs", Path(str(self.data_root)).stem)))
-
-    def _update_state(self) -> dict[str, Any] | None:
+    def _update_state(self, outcome: Outcome) -> dict[str, Any] | None:
         job = self.update
         if job is None:
             return None
         state = job.state()
-        if job.result is not None:
-            result = {**asdict(job.result), "checkpoint": str(job.result.checkpoint)}
+        if not state["running"] and (update := job.result):
+            result = {**update.figures(), "checkpoint": str(update.checkpoint)}
+            result["not_learned"] = updates.not_learned(outcome, update.learned, set(update.passed_over))
             for name in "turned_right", "turned_wrong":
-                paths = result["changes"][name]
-                shown = [self.photographs.offer(self.served.root, path) for path in paths[:_SHOWN_CHANGES]]
-                result["changes"][name] = dict(count=len(paths), some=shown)
+                root = self._require_log().root
+                result["changes"][name] = [self.photographs.offer(root, path) for path in result["changes"][name]]
             state["result"] = result
         return state
 
     def finish_update(self, choice: str) -> dict[str, Any]:
-        """Either way, the model that the update started from stays on the disk."""
+        """Keep or discard the finished update, or go over to the `newer` one. Each earlier model stays on the disk."""
         with self.lock:
-            if choice not in ("keep", "discard") or self.update is None or self.update.result is None:
-                raise PartError("There is no finished update to keep or discard.")
-            checkpoint = self.update.result.checkpoint
-            if choice == "keep":
-                self._serve(checkpoint, recognizer_for(checkpoint, self.device, with_parts=True, fold=True))
+            update = self.update.result if self.update else None
+            if choice == "newer" and self.newer and not (self.update and self.update.is_running):
+                self._serve_update(self.newer)
+            elif choice == "keep" and update:
+                self._serve_update(update)
+                update.is_kept = True
+                update.save()
+            elif choice == "discard" and update:
+                shutil.rmtree(update.folder)  # The update made this folder.
+                self._find_earlier_updates()
             else:
-                shutil.rmtree(checkpoint.parent)  # The update made this folder.
-            self.update = None
+                raise PartError("There is no finished update for that, or another is still under way.")
         return self.state()
+
+    def _serve_update(self, update: Update) -> None:
+        recognizer = recognizer_for(update.checkpoint, self.device, with_parts=True, fold=True)
+        self._serve(update.checkpoint, recognizer, self.served.asked_taxonomy)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..catalog import Catalog
 from ..reading import Reading
 from ..survey import Survey
-from . import aircraft, cars, cub, flowers, folders, table
+from . import aircraft, cars, cub, flowers, folders, table, yolo
 from .match import Match
 
 
@@ -22,7 +22,8 @@ READERS = {
     "cars": Reader(cars.recognise),
     "flowers": Reader(flowers.recognise),
     "table": Reader(table.recognise, 1),
-    "folders": Reader(folders.recognise, 2),
+    "yolo": Reader(yolo.recognise, 2),
+    "folders": Reader(folders.recognise, 3),
 }
 
 __all__ = ["READERS", "Catalog", "Match", "Reader"]

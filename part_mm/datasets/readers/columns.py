@@ -10,6 +10,7 @@ from ...errors import PartError, some_of
 from ..reading import NONE, Reading, flag
 from ..spreadsheet import key_of, original_text, whole_number
 from ..survey import exact_split
+from .box_columns import BoxColumns, find_box_columns
 from .file_names import FileNames
 from .json_tables import LIKE_A_GROUP, SEVERAL
 from .sheets import PATH_COLUMNS, Sheet, names_image
@@ -42,6 +43,8 @@ class Columns:
     label_is_named: bool  # by a flag or its heading, and not only by being what was left
     spare: list[int]
     by_place: dict[str, str] | None = None  # the names of numbered labels, from the folders or the file names
+    boxes: BoxColumns | None = None
+    unused_boxes: str = ""  # why the sheet's boxes are not used, to follow its name
 
 
 def find_columns(sheet: Sheet, files: FileNames, reading: Reading) -> Columns:
@@ -50,6 +53,10 @@ def find_columns(sheet: Sheet, files: FileNames, reading: Reading) -> Columns:
     path = _asked(sheet, reading.path_column, "path") if reading.path_column else _path_column(sheet, files, width)
     assert path is not None
     free = [c for c in range(width) if c != path and any(sheet.values(c)) and not _counts_rows(sheet, c)]
+
+    boxes = find_box_columns(sheet)
+    unused_boxes = _why_unused(sheet, boxes, reading) if boxes else ""
+    free = [c for c in free if not (boxes and c in boxes.used)]
 
     one_hot: list[int] = []
     if reading.label_column:
@@ -75,7 +82,22 @@ def find_columns(sheet: Sheet, files: FileNames, reading: Reading) -> Columns:
         labels = _labels(sheet, label, path, bool(reading.label_column))
     groups = sheet.values(group) if group is not None and group != label else None
     said = _describe(sheet, paths=[path], labels=one_hot or [label], splits=split_columns, groups=[group])
-    return Columns(sheet.values(path), labels, splits, groups, said, label_is_named, free)
+    columns = Columns(sheet.values(path), labels, splits, groups, said, label_is_named, free, unused_boxes=unused_boxes)
+    if boxes and not unused_boxes:
+        boxes.find_units()
+        columns.boxes = boxes
+        columns.said += f", {boxes}"
+    return columns
+
+
+def _why_unused(sheet: Sheet, boxes: BoxColumns, reading: Reading) -> str:
+    if reading.boxes == str(sheet.path):
+        return ""
+    if reading.boxes is not None:
+        return f"has boxes, which are not used, because of {flag('boxes', reading.boxes)}"
+    if boxes.may_be_a_place:
+        return f"has x, y, width and height, which are not used. If they are boxes, pass {flag('boxes', sheet.path)}"
+    return ""
 
 
 def unused_group_columns(sheet: Sheet, columns: Columns) -> list[str]:

@@ -80,6 +80,16 @@ def read_folders(survey: Survey, reading: Reading) -> Catalog:
     return as_cars(Catalog("folders", survey.root / top, classes, splits, problems, groups=groups))
 
 
+def class_of_each_image(survey: Survey) -> dict[str, str]:
+    """By path, if the folders alone would give a reading."""
+    try:
+        catalog = read_folders(survey, Reading())
+    except PartError:
+        return {}
+    top = "" if catalog.root == survey.root else catalog.root.relative_to(survey.root).as_posix() + "/"
+    return {top + path: catalog.classes[label] for path, label in catalog.photos()} if len(catalog.classes) > 1 else {}
+
+
 def _real_root(survey: Survey) -> tuple[str, Tree]:
     """Go down through folders that hold only one other, for a root that is too high. Returns its path and content."""
     top = ""

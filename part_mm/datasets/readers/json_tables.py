@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import PartError
+from ..reading import flag
 from ..spreadsheet import Row, key_of
 
 SEVERAL = "\x1f"  # between the items of a JSON list, within one cell
@@ -16,6 +17,12 @@ LIKE_A_GROUP = re.compile(
     r"group|burst|shoot|session|specimen|observation|occurrence|seq|event|individual|subject|patient|lesion|site"
     r"|location|station|camera|deployment|video|clip|source|original|parent|batch|.id$"
 )
+
+
+class DetectorsFile(PartError):
+    def __init__(self, path: Path | str) -> None:
+        advice = f"To crop the photographs to them, pass {flag('boxes', path)}."
+        super().__init__(f"{path} holds a detector's boxes, which are no labels. {advice}")
 
 
 class JsonTable(NamedTuple):
@@ -50,6 +57,8 @@ def json_tables(path: Path, content: Any, title: str = "", names: list[str] | No
         numbered = [Row(number, [cell_text(cell) for cell in cells]) for number, cells in enumerate(rows, 1)]
         return JsonTable(header, numbered, title, names)
 
+    if _is_a_detectors(content):
+        raise DetectorsFile(path)
     if isinstance(content, list):
         if content and all(isinstance(item, dict) for item in content):
             records = [_flattened(item) for item in content]
@@ -77,6 +86,14 @@ def json_tables(path: Path, content: Any, title: str = "", names: list[str] | No
                 yield from json_tables(path, value, key, _class_names(content, names))
 
 
+def _is_a_detectors(content: Any) -> bool:
+    """MegaDetector's results, or COCO's form with scores."""
+    if isinstance(content, dict):
+        content = content.get("annotations") or content.get("images")
+    first = content[0] if isinstance(content, list) and content and isinstance(content[0], dict) else {}
+    return {"bbox", "score"} <= first.keys() or ("file" in first and bool(first.keys() & {"detections", "failure"}))
+
+
 def _is_list_of_text(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
@@ -98,9 +115,12 @@ def _coco_table(path: Path, content: dict[str, Any]) -> tuple[list[str], list[li
         rows = []
         for annotation in content["annotations"]:
             image = images[annotation["image_id"]]
-            rows.append([image["file_name"], classes[annotation["category_id"]], *map(image.get, fields)])
-        return ["path", "label", *fields], rows
-    except (KeyError, TypeError) as error:
+            x, y, width, height = annotation.get("bbox") or [None] * 4
+            box = [x, y, width, height, image.get("width"), image.get("height")] if width is not None else [None] * 6
+            rows.append([image["file_name"], classes[annotation["category_id"]], *map(image.get, fields), *box])
+        box_headings = ["box_x", "box_y", "box_width", "box_height", "image_width", "image_height"]
+        return ["path", "label", *fields, *box_headings], rows
+    except (KeyError, TypeError, ValueError) as error:
         raise PartError(f"{path} has images, annotations and categories that do not match up ({error!r}).") from None
 
 

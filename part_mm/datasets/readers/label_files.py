@@ -7,13 +7,16 @@ from functools import cached_property
 from pathlib import Path
 
 from ...errors import PartError
+from ..boxes import Detection
 from ..catalog import Problem, relative
 from ..decision_table import DECISIONS_FILE
 from ..reading import Reading, flag
 from ..spreadsheet import Row
 from ..survey import Survey, exact_split, folded, name_of, split_in, stem_of
+from .box_columns import find_box_columns
 from .columns import Columns, find_columns, label_flags, one_to_one
 from .file_names import FileNames
+from .json_tables import DetectorsFile
 from .sheets import SUFFIXES, Sheet, no_images_in, read_sheets
 
 MAX_LABEL_FILES = 2000
@@ -31,6 +34,8 @@ class Entry:
     group: str | None
     line: int
     exists: bool
+    detection: Detection | None = None  # for a row with a box
+    boxes: list[tuple["Entry", "LabelFile"]] = field(default_factory=list)  # such rows, once the files are merged
 
 
 @dataclass
@@ -56,6 +61,8 @@ class LabelSearch:
 def find_label_files(survey: Survey, reading: Reading) -> LabelSearch:
     nearby = _files_nearby(survey)
     readable = [path for path in nearby if path.lower().endswith(SUFFIXES) and not name_of(path).startswith("~$")]
+    if reading.boxes:  # A detector's file is no label table.
+        readable = [path for path in readable if survey.root / path != Path(reading.boxes)]
     if reading.table:
         return _read_named_table(reading.table, survey, readable, reading)
     if len(readable) > MAX_LABEL_FILES:
@@ -106,6 +113,11 @@ def _read_all(survey: Survey, readable: list[str], reading: Reading) -> LabelSea
         try:
             sheets = read_sheets(survey.root / name, files.is_image, reading.encoding)
             listing_images = [sheet for sheet in sheets if _lists_images(sheet, files)]
+            if any(map(_holds_detections, listing_images)):
+                raise DetectorsFile(Path(name))
+        except DetectorsFile:
+            search.notes.append(str(DetectorsFile(Path(name))))
+            continue
         except PartError as error:
             if _says_labels(name) or "metadata" in name or name.lower().endswith((".csv", ".tsv")):
                 raise
@@ -115,6 +127,15 @@ def _read_all(survey: Survey, readable: list[str], reading: Reading) -> LabelSea
         if not listing_images:
             search.spare.append(name)
     return search
+
+
+def _holds_detections(sheet: Sheet) -> bool:
+    """Boxes with a detector's confidence. A table from `predict` has those too, beside labels."""
+    box_columns = find_box_columns(sheet)
+    if box_columns is None or sheet.column("error") is not None:
+        return False
+    confidence = sheet.column("confidence", "conf", "score")
+    return confidence is not None and all(sheet.values(confidence))
 
 
 def _refuse_unread_labels(survey: Survey, search: LabelSearch, of_other_kinds: list[str]) -> None:
@@ -211,7 +232,9 @@ def _entry(file: LabelFile, index: int, split: str | None, files: FileNames, rea
                 f"{place}: the split {columns.splits[index]!r} is not train, val or test. "
                 f"Correct it, or pass {flag('split-column', 'none')}."
             )
-    if file.holds_predictions and label in _NO_ANSWER:
+    detection = columns.boxes.detection(row) if columns.boxes else None
+    is_empty_frame = label == "empty" and columns.boxes is not None and detection is None
+    if file.holds_predictions and (label in _NO_ANSWER or is_empty_frame):
         label = ""
     if label == "" and split != "test" and not (reading.skip_unlabelled or file.holds_predictions):
         raise PartError(
@@ -227,6 +250,7 @@ def _entry(file: LabelFile, index: int, split: str | None, files: FileNames, rea
         group=(columns.groups[index] or None) if columns.groups else None,
         line=row.line,
         exists=path is not None,
+        detection=detection,
     )
 
 

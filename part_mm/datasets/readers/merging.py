@@ -1,9 +1,12 @@
 """Joins several label files: one may give the labels, and others the splits."""
 
+from dataclasses import replace
+
 from ...errors import PartError
 from ..reading import flag
 from ..survey import Survey, name_of
 from .columns import several_labels
+from .cropping import box_path
 from .label_files import Entry, LabelFile
 
 
@@ -15,9 +18,11 @@ def merge_entries(survey: Survey, files: list[LabelFile]) -> dict[str, Entry]:
     first_file: dict[str, str] = {}  # that names each photograph
     for file in files:
         for entry in file.entries:
-            merged = entry_of.setdefault(entry.path, entry)
+            merged = entry_of.setdefault(entry.path, replace(entry, detection=None, boxes=[]))
             first_file.setdefault(entry.path, file.name)
-            if merged.label and entry.label and merged.label != entry.label:
+            if entry.detection:
+                merged.boxes.append((entry, file))
+            if merged.label and entry.label and merged.label != entry.label and not merged.boxes:
                 if first_file[entry.path] == file.name:
                     raise several_labels(file.sheet, entry.line, entry.path, [merged.label, entry.label])
                 raise PartError(
@@ -33,6 +38,20 @@ def merge_entries(survey: Survey, files: list[LabelFile]) -> dict[str, Entry]:
             merged.split = merged.split or entry.split
             merged.group = merged.group or entry.group
     return entry_of
+
+
+def each_box(survey: Survey, photograph: Entry) -> list[Entry]:
+    """An entry for each of its boxes, or itself if it has none. Boxes that all lack a label take the photograph's."""
+    have_labels = any(box.label for box, _ in photograph.boxes)
+    by_path: dict[str, Entry] = {}
+    for box, file in photograph.boxes:
+        assert box.detection is not None
+        path = box_path(survey.root, box.path, box.detection, f"{file.sheet.path}, line {box.line}")
+        label = box.label if have_labels else photograph.label
+        entry = by_path.setdefault(path, replace(photograph, path=path, label=label, detection=box.detection, boxes=[]))
+        if path != box.path and entry.label != label:
+            raise several_labels(file.sheet, box.line, path, [str(entry.label), str(label)])
+    return list(by_path.values()) or [photograph]
 
 
 def _belong_together(files: list[LabelFile]) -> bool:

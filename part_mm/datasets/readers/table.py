@@ -13,10 +13,10 @@ from ..survey import Survey, exact_split, name_of, split_in, stem_of
 from .aircraft import as_aircraft
 from .class_names import name_the_numbers
 from .columns import one_to_one, unused_group_columns
-from .folders import CONTAINER, read_folders
+from .folders import CONTAINER, class_of_each_image
 from .label_files import Entry, LabelFile, find_label_files, require_label_column
 from .match import Match
-from .merging import merge_entries
+from .merging import each_box, merge_entries
 
 
 def recognise(survey: Survey, reading: Reading) -> Match | None:
@@ -32,16 +32,6 @@ def recognise(survey: Survey, reading: Reading) -> Match | None:
         f"{some_of(names)} {'lists' if len(names) == 1 else 'list'} its images",
         lambda level: as_aircraft(_read(survey, files, search.spare, reading)),
     )
-
-
-def _class_folders(survey: Survey) -> dict[str, str]:
-    """Each image's class, if the folders alone would give a reading."""
-    try:
-        catalog = read_folders(survey, Reading())
-    except PartError:
-        return {}
-    top = "" if catalog.root == survey.root else catalog.root.relative_to(survey.root).as_posix() + "/"
-    return {top + path: catalog.classes[label] for path, label in catalog.photos()} if len(catalog.classes) > 1 else {}
 
 
 def _those_over_the_folders(files: list[LabelFile], survey: Survey) -> list[LabelFile]:
@@ -63,8 +53,11 @@ def _reason_to_pass_over(file: LabelFile, survey: Survey, most_are_listed: bool)
     if file.holds_predictions and not present:
         return "it holds predictions for other photographs"
     if file.columns.label_is_named and not file.holds_predictions and most_are_listed:
+        is_of_one_kind = file.columns.boxes and len({entry.label for entry in file.entries}) == 1
+        if is_of_one_kind and class_of_each_image(survey):
+            return f"its boxes are all of one class. To crop the photographs to them, pass {flag('boxes', file.name)}"
         return None
-    folder_of = _class_folders(survey)
+    folder_of = class_of_each_image(survey)
     if not folder_of:
         return None
 
@@ -106,7 +99,8 @@ def _read(survey: Survey, files: list[LabelFile], spare: list[str], reading: Rea
     entry_of = merge_entries(survey, files)
     _label_by_folder(entry_of, files)
 
-    labelled = [entry for entry in entry_of.values() if entry.label]
+    examples = [example for entry in entry_of.values() for example in each_box(survey, entry)]
+    labelled = [entry for entry in examples if entry.label]
     classes = sorted({str(entry.label) for entry in labelled}, key=natural)
     _require_one_spelling(classes, files[0])
     labels = {name: label for label, name in enumerate(classes)}
@@ -121,6 +115,8 @@ def _read(survey: Survey, files: list[LabelFile], spare: list[str], reading: Rea
         Problem(path, "without a label; left out" if path in entry_of else "not in the label table; left out")
         for path in left_out
     ]
+    unlabelled_boxes = [entry.path for entry in examples if entry.detection and not entry.label]
+    problems += [Problem(path, "a box without a label; left out") for path in unlabelled_boxes]
     problems += [problem for file in files for problem in file.problems]
     if missing := [entry.path for entry in labelled if not entry.exists]:
         notes.append(f"{len(missing):,} rows have no image, such as {some_of(missing)}.")
@@ -138,6 +134,8 @@ def _without_trainval(files: list[LabelFile]) -> list[LabelFile]:
 def _how_they_are_read(files: list[LabelFile], reading: Reading) -> list[str]:
     notes = [f"{file.name}: {file.columns.said}." for file in files[:4] if file.sheet.header]
     for file in files:
+        if file.columns.unused_boxes:
+            notes.append(f"{file.name} {file.columns.unused_boxes}.")
         if not reading.encoding and not file.sheet.encoding.startswith(("utf", "ascii")):
             notes.append(f"{file.name} is read as {file.sheet.encoding}. If names look wrong, pass --encoding.")
     if not (reading.group_column or reading.group_level or reading.no_groups):

@@ -6,11 +6,12 @@ let queue = Promise.resolve();
 
 export function inTurn(work) {
   queue = queue.then(work).catch((error) => tell(error.message, true));
+  return queue;
 }
 
 export function currentTab() {
   const name = location.hash.slice(1);
-  return ["review", "label", "update"].includes(name) ? name : "try";
+  return ["review", "label", "history", "update"].includes(name) ? name : "try";
 }
 
 /** Runs `work` a little later, unless the user has left the tab by then. */
@@ -18,10 +19,14 @@ export function poll(tab, work, milliseconds) {
   setTimeout(() => currentTab() === tab && inTurn(work), milliseconds);
 }
 
-/** `key` may be null for a button without one. */
+/** `key` may be null for a button without one. The second click of a double one would land on the next photograph. */
 export function button(key, words, work, classes = "") {
   const hint = key && el("kbd", {}, KEY_NAMES[key] ?? key.toUpperCase());
-  const node = el(`button${classes}`, { onclick: () => inTurn(work), work }, hint, words);
+  const mayRepeat = key in KEY_NAMES;
+  const onclick = (event) => {
+    if (event.detail < 2 || mayRepeat) inTurn(work);
+  };
+  const node = el(`button${classes}`, { onclick, work }, hint, words);
   if (key) node.dataset.key = key;
   return node;
 }
@@ -32,7 +37,8 @@ function buttonWithKey(key) {
 }
 
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || find("#naming").open) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || find("dialog[open]")) return;
+  if (event.target.matches("textarea, input:not([type=checkbox])")) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   if (!buttonWithKey(key)) return;
   event.preventDefault();

@@ -1,16 +1,21 @@
-// Opens the tab that the address names.
-import { currentTab, inTurn } from "./actions.js";
-import { fill, find, note, tell } from "./dom.js";
-import { loadLabel } from "./label.js";
+// Opens the tab that the address names, and keeps it in step with the server.
+import { button, currentTab, inTurn } from "./actions.js";
+import { count, el, fill, find, listOf, note, tell } from "./dom.js";
+import { loadHistory } from "./history.js";
+import { loadLabel, lookForNewPhotographs } from "./label.js";
+import { drawPartNames } from "./parts.js";
 import { loadReview } from "./review.js";
-import { refreshState, state } from "./server.js";
+import { ask, onState, refreshState, state } from "./server.js";
 import "./try.js";
 import { loadUpdate } from "./update.js";
 
+const PULSE = 1500; // milliseconds
+const NEEDS_DATA = "Start the server with --data-root DIR to review labels.";
 // `needs` is the field of the server's state that says whether the tab can work.
 const TABS = {
-  review: { load: loadReview, needs: "reviews", advice: "Start the server with --data-root DIR to review labels." },
+  review: { load: loadReview, needs: "reviews", advice: NEEDS_DATA },
   label: { load: loadLabel, needs: "labels", advice: "Start the server with --new DIR to label new photographs." },
+  history: { load: loadHistory, needs: "reviews", advice: NEEDS_DATA },
   update: {
     load: loadUpdate,
     needs: "updates",
@@ -18,9 +23,10 @@ const TABS = {
   },
 };
 
-async function load(name) {
-  await refreshState();
+async function load() {
+  const name = currentTab();
   const tab = TABS[name];
+  await refreshState();
   if (!tab) return; // The Try tab has nothing to load.
   if (state[tab.needs]) {
     await tab.load();
@@ -38,8 +44,50 @@ function openTab() {
   }
   if (name in TABS) fill(name, note("Loading…"));
   tell("");
-  inTurn(() => load(name));
+  inTurn(load);
 }
 
+async function serveTheNewer() {
+  await refreshState(await ask("api/update/newer", {}));
+  tell(`Now serving ${state.model}.`);
+  await load();
+}
+
+function drawNotices() {
+  const notices = [];
+  if (state.newer_model) {
+    const words = `You kept a newer model than this one: ${state.newer_model}. `;
+    notices.push(el("p.warning", {}, words, button(null, "Serve it", serveTheNewer)));
+  }
+  if (state.lapsed?.length) {
+    const summary = `${count(state.lapsed.length, "decision")} lapsed: the photographs were moved, changed or deleted`;
+    const advice = note("A decision holds again when its photograph is back in its place.");
+    notices.push(listOf(summary, state.lapsed, ".warning", advice));
+  }
+  find("#notices").replaceChildren(...notices);
+}
+
+/** Notices a stop, a restart, and what another window or a spreadsheet has changed. */
+async function feelThePulse() {
+  const offline = find("#offline");
+  try {
+    const { revision } = await ask("api/pulse");
+    if (offline.textContent) tell("The server answers again.");
+    const hasChanged = offline.textContent || revision !== state.revision;
+    offline.textContent = "";
+    if (hasChanged) {
+      await inTurn(load);
+    } else if (currentTab() === "label" && state.labels) {
+      await inTurn(lookForNewPhotographs);
+    }
+  } catch (error) {
+    if (offline.textContent !== error.message) offline.textContent = error.message;
+  }
+  setTimeout(feelThePulse, PULSE);
+}
+
+onState(drawNotices, () => [state.newer_model, state.lapsed]);
+onState(drawPartNames, () => state.part_names);
 addEventListener("hashchange", openTab);
 openTab();
+setTimeout(feelThePulse, PULSE);

@@ -43,10 +43,34 @@ export function fill(tab, ...children) {
   if (hadFocus) section.focus({ preventScroll: true });
 }
 
+/** A list that opens, under a line that gives its length. */
+export function listOf(summary, lines, classes = "", ...more) {
+  const items = lines.map((line) => el("li", {}, line));
+  return el(`details${classes}`, {}, el("summary", {}, summary), ...more, el("ul", {}, items));
+}
+
+/** It stays at the top of the window, and a screen reader says it. */
 export function tell(words, isError = false) {
-  const message = find("#message");
-  message.textContent = words;
-  message.className = isError ? "error" : "";
+  find("#message").textContent = isError ? "" : words;
+  find("#error").textContent = isError ? words : "";
+}
+
+/** Resolves to the value of the [words, value] that the user picks, or to null if they cancel. */
+export function choose(question, choices) {
+  const dialog = find("#choosing");
+  find("#question").textContent = question;
+  return new Promise((resolve) => {
+    const buttons = [...choices, ["Cancel", null]].map(([words, value], place) => {
+      const onclick = () => {
+        resolve(value);
+        dialog.close();
+      };
+      return el(place === 0 ? "button.main" : "button", { onclick }, words);
+    });
+    find("#choosing .actions").replaceChildren(...buttons);
+    dialog.oncancel = () => resolve(null);
+    dialog.showModal();
+  });
 }
 
 /** Resolves to the class that the user types, or to null if they cancel. */

@@ -1,140 +1,132 @@
 // The Try tab: an answer and an explanation for each photograph that is dropped, pasted or chosen.
-import { el, find, note, percent, photo } from "./dom.js";
+import { answerView, explanationView } from "./answer.js";
+import { count, el, find, note, tell } from "./dom.js";
 import { ask } from "./server.js";
 
-const SIGNED = { signDisplay: "exceptZero", minimumFractionDigits: 2, maximumFractionDigits: 2 };
+const MOST_AT_ONCE = 200;
+const EXPLAINED_UNASKED = 10; // An explanation takes many times as long as an answer.
 let explaining = Promise.resolve();
+let lastExplained = null;
 
-function bars(rows) {
-  const cells = rows.flatMap(({ name, style, value }) => [
-    el("span", {}, name),
-    el("div.track", {}, el("div", { style })),
-    el("span", {}, value),
-  ]);
-  return el("div.bars", {}, cells);
+function formFor(file, box) {
+  const form = new FormData();
+  form.append("file", file);
+  if (box) form.append("boxes", JSON.stringify([box]));
+  return form;
 }
 
-function answerView(answer, fileName) {
-  const scores = answer.top.map(({ label, score }) => ({
-    name: label,
-    value: percent(score),
-    style: { width: percent(score) },
-  }));
-  const nearest = answer.nearest.map((offered) =>
-    el("figure", {}, photo(offered), el("figcaption", {}, offered.label)),
-  );
-  const caption = note(
-    fileName,
-    answer.familiarity !== undefined && `. Familiarity ${answer.familiarity.toFixed(2)}`,
-    answer.is_unknown && ": unlike the training photographs. If it were one of the classes:",
-  );
-  const details = el(
-    "div",
-    {},
-    el("h2", {}, answer.label),
-    caption,
-    bars(scores),
-    nearest.length > 0 && el("h3", {}, "Nearest training photographs"),
-    el("div.strip.six", {}, nearest),
-  );
-  return el("div.pair", {}, el("img.large", { src: answer.picture, alt: fileName }), details);
+function withOptions(form) {
+  if (find("#only").value.trim()) form.append("only", find("#only").value);
+  if (find("#precision").value) form.append("precision", find("#precision").value / 100);
+  return form;
 }
 
-/** Each region's share of the margin, as a bar to the left or right of the middle. */
-function shareBars(shares) {
-  const fullWidth = 2 * Math.max(0.1, ...shares.map(({ share }) => Math.abs(share)));
-  const largestFirst = [...shares].sort((a, b) => b.share - a.share);
-  const rows = largestFirst.map(({ part, name, share, colour }) => ({
-    name: part && name !== `part ${part}` ? `${part} ${name}` : name,
-    value: share.toLocaleString("en", SIGNED),
-    style: {
-      background: colour,
-      width: `${(100 * Math.abs(share)) / fullWidth}%`,
-      marginLeft: `${50 + (100 * Math.min(0, share)) / fullWidth}%`,
-    },
-  }));
-  return bars(rows);
-}
-
-/** Three places for one class's crops of a part. Those that it lacks stay empty. */
-function threeCrops(crops, classes) {
-  return [0, 1, 2].map((place) => {
-    const crop = crops[place];
-    return crop ? el(`img${classes}`, { src: crop.src, alt: crop.name, title: crop.name }) : el("span");
+function explainInTurn(task, progress = "") {
+  task.place.replaceChildren(note("Waiting to work out why…"));
+  lastExplained = task;
+  explaining = explaining.then(async () => {
+    task.place.replaceChildren(note(`Working out why${progress}…`));
+    try {
+      task.place.replaceChildren(...explanationView(await ask("explain", task.form)));
+    } catch (error) {
+      task.place.replaceChildren(el("p.error", { role: "alert" }, `${task.name}: ${error.message}`));
+    }
   });
 }
 
-function partRow(row, why) {
-  const where = el(
-    "span.note",
-    {},
-    ": here, then the nearest in ",
-    el("span.for", {}, why.label),
-    " and in ",
-    el("span.against", {}, why.versus),
-  );
-  const own = el("img", { src: row.own, alt: row.name });
-  return [
-    el("h3", {}, row.name, where),
-    el("div.strip.seven", {}, own, threeCrops(row.sides[0], ".for"), threeCrops(row.sides[1], ".against")),
-  ];
+/** Such as after the parts have got their names. */
+export function explainAgain() {
+  if (lastExplained) explainInTurn(lastExplained);
 }
 
-function explanationView(why) {
-  const caption = note(
-    `To the right is for ${why.label}. These sum to the margin, ${why.margin.toFixed(2)}.`,
-    !why.has_parts && " This model has no steady parts, so the regions are a grid.",
-  );
-  const details = el("div", {}, el("p", {}, why.headline), shareBars(why.shares), caption);
-  return [
-    el("h3", {}, "Why ", el("span.for", {}, why.label), " rather than ", el("span.against", {}, why.versus)),
-    el("div.pair", {}, el("img.large", { src: why.picture, alt: "The photograph's parts" }), details),
-    ...why.rows.flatMap((row) => partRow(row, why)),
-  ];
+/** Fills a card. Resolves to what its explanation needs, or to null if there is nothing to explain. */
+async function answer(file, card, box) {
+  const name = box ? `A box in ${file.name}` : file.name;
+  const records = await ask("predict?pictures=true", withOptions(formFor(file, box)));
+  const record = box ? records[0] : records;
+  const place = el("div.why");
+  card.replaceChildren(answerView(record, name, box ? null : (drawn) => tryFiles([file], drawn)), place);
+  if (record.is_unknown || record.top.length < 2) return null;
+  const form = formFor(file, box);
+  form.append("label", record.top[0].label);
+  form.append("versus", record.top[1].label);
+  return { name, form, place };
 }
 
-async function explain(form, place) {
-  try {
-    place.replaceChildren(...explanationView(await ask("explain", form)));
-  } catch (error) {
-    place.replaceChildren(el("p.error", {}, error.message));
+async function tryFiles(files, box = null) {
+  if (files.length > MOST_AT_ONCE) {
+    return tell(`That is ${files.length} files, and the page takes ${MOST_AT_ONCE}. Use part-mm predict.`, true);
   }
-}
-
-async function tryFiles(files) {
-  const toExplain = [];
-  for (const file of files) {
-    const form = new FormData();
-    form.append("file", file);
-    const card = el("article", {}, note(`${file.name}…`));
-    find("#answers").prepend(card);
+  const cards = files.map((file) => el("article", {}, note(`${file.name}…`)));
+  find("#answers").prepend(...cards);
+  const tasks = [];
+  const failures = [];
+  for (const [index, file] of files.entries()) {
+    tell(files.length > 1 ? `Answering ${index + 1} of ${files.length}…` : "");
     try {
-      const answer = await ask("predict?pictures=true", form);
-      const place = el("div.why", {}, note("Working out why…"));
-      card.replaceChildren(answerView(answer, file.name), place);
-      toExplain.unshift({ form, place });
+      tasks.push(await answer(file, cards[index], box));
     } catch (error) {
-      card.replaceChildren(el("p.error", {}, error.message));
+      failures.push(error.message.includes(file.name) ? error.message : `${file.name}: ${error.message}`);
+      cards[index].replaceChildren(el("p.error", {}, failures.at(-1)));
     }
+    if (index === 0) cards[0].scrollIntoView({ block: "nearest" });
   }
-  // Every answer comes first, since an explanation takes many times as long.
-  for (const { form, place } of toExplain) {
-    explaining = explaining.then(() => explain(form, place));
+
+  if (failures.length > 0) {
+    tell(files.length > 1 ? `${failures.length} of ${files.length} failed. ${failures[0]}` : failures[0], true);
+  } else if (files.length > 1) {
+    tell(`Answered ${count(files.length, "photograph")}.`);
+  } else {
+    tell(`${files[0].name}: ${cards[0].querySelector("h2").textContent}`);
+  }
+  explainSome(tasks.filter(Boolean));
+}
+
+function explainSome(tasks) {
+  const unasked = tasks.slice(0, EXPLAINED_UNASKED);
+  unasked.forEach((task, i) => explainInTurn(task, unasked.length > 1 ? `, ${i + 1} of ${unasked.length}` : ""));
+  for (const task of tasks.slice(EXPLAINED_UNASKED)) {
+    task.place.replaceChildren(el("button", { onclick: () => explainInTurn(task) }, "Why?"));
   }
 }
 
-function receive(event, files) {
-  if (!files.length) return;
+/** The files under a dropped entry, at any depth, less the hidden ones. */
+async function filesUnder(entry) {
+  if (entry.isFile) return [await new Promise((resolve, reject) => entry.file(resolve, reject))];
+  const reader = entry.createReader();
+  const children = [];
+  for (;;) {
+    const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (batch.length === 0) break;
+    children.push(...batch.filter(({ name }) => !name.startsWith(".")));
+  }
+  children.sort((a, b) => a.name.localeCompare(b.name));
+  return (await Promise.all(children.map(filesUnder))).flat();
+}
+
+async function receive(event, transfer) {
+  if (transfer.files.length === 0) return;
   event.preventDefault();
+  // The browser takes these away at the first `await`.
+  const dropped = [...transfer.items]
+    .filter((item) => item.kind === "file")
+    .map((item) => ({ entry: item.webkitGetAsEntry(), file: item.getAsFile() }));
   location.hash = "try";
-  tryFiles([...files]);
+  try {
+    const lists = dropped.map(({ entry, file }) => (entry?.isDirectory ? filesUnder(entry) : [file]));
+    const files = (await Promise.all(lists)).flat();
+    if (files.length === 0) return tell(`There are no files in ${dropped[0].file.name}.`, true);
+    await tryFiles(files);
+  } catch (error) {
+    tell(`Cannot open ${dropped[0].file.name}: ${error.message}`, true);
+  }
 }
 
 find("#files").onchange = (event) => {
-  tryFiles([...event.target.files]);
+  if (event.target.files.length > 0) tryFiles([...event.target.files]);
   event.target.value = "";
 };
-addEventListener("paste", (event) => receive(event, event.clipboardData.files));
+addEventListener("paste", (event) => receive(event, event.clipboardData));
 addEventListener("dragover", (event) => {
   event.preventDefault();
   document.body.className = "dragging";
@@ -144,5 +136,5 @@ addEventListener("dragleave", () => {
 });
 addEventListener("drop", (event) => {
   document.body.className = "";
-  receive(event, event.dataTransfer.files);
+  receive(event, event.dataTransfer);
 });

@@ -1,26 +1,29 @@
-// A list of photographs to decide on, one at a time. The Review and Label tabs each have one.
+// A list of photographs to decide on, one at a time. After each action it is loaded again, so it shows what the server holds.
 import { button } from "./actions.js";
-import { askForName, count, photo, tell } from "./dom.js";
+import { decide, lastMadeHere, newId, undo } from "./decisions.js";
+import { askForName, photo, tell } from "./dom.js";
 import { ask, refreshState } from "./server.js";
 
-function describe(photos) {
-  return photos.length === 1 ? photos[0].name : count(photos.length, "photograph");
-}
-
 export class Worklist {
-  /** `draw` shows the list as it stands. */
+  /** `route(start)` gives the address of the list from that item on, and `draw` shows the list as it stands. */
   constructor(route, draw) {
     this.route = route;
     this.draw = draw;
     this.data = { items: [] }; // as the server sent it
-    this.position = 0;
-    this.decided = new Map(); // the items that were taken out, by key, so that undo can put them back
+    this.start = 0; // of the page, where the list has pages
+    this.position = 0; // in the page
   }
 
-  async load() {
-    await refreshState();
-    this.data = await ask(this.route);
-    this.position = 0;
+  /** It stays at the photograph with that key if it can, and otherwise in its place. */
+  async load(key = this.current()?.key, onlyIfChanged = false) {
+    const data = await ask(this.route(this.start));
+    const asText = JSON.stringify(data);
+    if (onlyIfChanged && asText === this.asText) return;
+    this.asText = asText;
+    this.data = { items: [], ...data };
+    this.start = data.start ?? 0;
+    const place = this.data.items.findIndex((item) => item.key === key);
+    if (place >= 0) this.position = place;
     this.draw();
   }
 
@@ -33,52 +36,49 @@ export class Worklist {
     return items[this.position];
   }
 
-  async decide(action, photos, label) {
-    if (label === null || !photos.length) return;
-    const keys = photos.map((offered) => offered.key);
-    const saved = await ask("api/decide", { action, keys, label });
-    const confirmations = {
-      keep: `Kept ${describe(photos)} as ${saved.label}.`,
-      label: `Labelled ${describe(photos)} as ${saved.label}.`,
-      exclude: `Left out ${describe(photos)}.`,
-    };
-    tell(confirmations[action]);
-    await refreshState();
-
-    const { items } = this.data;
-    if (items[this.position]?.key === keys[0]) {
-      const [item] = items.splice(this.position, 1);
-      this.decided.set(item.key, item);
-      this.data.waiting -= 1;
-      if (items.length) return this.draw();
+  /** Whether `work` succeeds or not, the page then shows what is so. `work` may give the key to go to. */
+  async change(work) {
+    let key;
+    try {
+      key = await work();
+    } finally {
+      await refreshState();
+      await this.load(key);
     }
-    await this.load();
   }
 
-  async askAndLabel(photos, question) {
-    await this.decide("label", photos, await askForName(question));
+  /** `photographs` is a function, since boxes may be ticked after the button is drawn. Without a `label`, it asks. */
+  decideButton(key, words, { action, photographs, label, question }, classes = "") {
+    const id = newId();
+    const work = async () => {
+      const chosen = photographs();
+      if (chosen.length === 0) return tell("Tick at least one photograph first.", true);
+      const name = label ?? (await askForName(question(chosen)));
+      if (name !== null) await this.change(() => decide(id, action, chosen, name));
+    };
+    return button(key, words, work, classes);
   }
 
   async undo() {
-    const { undone } = await ask("api/undo", {});
-    tell(`Took back the decision on ${describe(undone)}.`);
-    const item = this.decided.get(undone[0].key);
-    this.decided.delete(undone[0].key);
-    if (!item || this.data.items.some((listed) => listed.key === item.key)) return this.load();
-    this.data.items.splice(this.position, 0, item);
-    this.data.waiting += 1;
-    this.draw();
+    const id = lastMadeHere();
+    if (!id) return tell("This window has nothing to undo in this tab. History lists every decision.", true);
+    await this.change(async () => (await undo(id)).photographs[0].key);
   }
 
-  step(by) {
-    const { length } = this.data.items;
-    this.position = (this.position + by + length) % length;
-    this.draw();
+  async step(by) {
+    const { items, page } = this.data;
+    const length = page ? this.data.waiting : items.length;
+    const place = (this.start + this.position + by + length) % length;
+    const start = page ? place - (place % page) : 0;
+    this.position = place - start;
+    if (start === this.start) return this.draw();
+    this.start = start;
+    await this.load(null);
   }
 
   moveButtons() {
     const buttons = [button("u", "Undo", () => this.undo())];
-    if (this.data.items.length > 1) {
+    if (this.data.items.length > 1 || this.start > 0) {
       buttons.push(button("ArrowLeft", "Back", () => this.step(-1)));
       buttons.push(button("ArrowRight", "Skip", () => this.step(1)));
     }

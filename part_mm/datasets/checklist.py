@@ -1,0 +1,149 @@
+"""`--only`: the classes that can occur, everywhere or at each site."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from ..errors import PartError, some_of
+from .names import KnownNames, class_key
+from .readers.name_tables import class_column, filled, read_name_table
+from .spreadsheet import Row, key_of, whole_number
+
+ChecklistSource: TypeAlias = str | os.PathLike | Iterable[str] | Mapping[str, Iterable[str]]
+Lists: TypeAlias = dict[str | None, list[str]]  # names by site. None is everywhere
+
+_SITE_HEADINGS = ("site", "sites", "siteid", "sitename", "folder", "location", "station", "camera", "deployment")
+_CLASS_HEADINGS = (
+    *("class", "classes", "classname", "label", "labels", "name", "species", "speciesname"),
+    *("commonname", "scientificname", "taxon", "checklist"),
+)
+_TICKED = ("x", "1", "y", "yes", "true", "+", "\N{CHECK MARK}", "\N{HEAVY CHECK MARK}")
+_UNTICKED = ("", "0", "n", "no", "false", "-")
+
+
+@dataclass
+class Checklist:
+    source: str  # for messages
+    classes_by_site: dict[str | None, list[str]]  # by `_site_key`, or under None for everywhere
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, given: ChecklistSource, known: KnownNames, encoding: str | None = None) -> "Checklist":
+        """From a file, from names, or from names by site."""
+        if isinstance(given, str | os.PathLike):
+            source, lists = os.fspath(given), _read_lists(Path(given), known, encoding)
+        elif isinstance(given, Mapping):
+            source, lists = "The checklist", {site: list(names) for site, names in given.items()}
+        else:
+            source, lists = "The checklist", {None: list(given)}
+
+        checklist = cls(source, {})
+        strangers: dict[str, None] = {}
+        for site, names in lists.items():
+            classes = sorted({name for listed in names for name in known.matches(listed)})
+            lacking = [name for name in names if not known.matches(name)]
+            _refuse_slips(source, lacking, classes, known)
+            if not classes:
+                where = "" if site is None else f" for the site {site!r}"
+                raise PartError(f"{source} names none of the model's classes{where}: {_with_nearest(lacking, known)}.")
+            checklist.classes_by_site.setdefault(None if site is None else _site_key(site), []).extend(classes)
+            strangers.update(dict.fromkeys(lacking))
+        if strangers:
+            described = _with_nearest(list(strangers), known)
+            checklist.notes.append(f"{source} names what the model lacks, and so can never answer: {described}.")
+        return checklist
+
+    def classes_at(self, site: str | None) -> list[str]:
+        if None in self.classes_by_site:
+            return self.classes_by_site[None]
+        if site is None:
+            raise PartError(f"{self.source} has a list for each site, and only a file in a folder has a site.")
+        if _site_key(site) not in self.classes_by_site:
+            raise PartError(
+                f"{self.source} has no list for the site {site!r}. It has {some_of(list(self.classes_by_site), 8)}. "
+                "Add one, or say with --site-level which folders are the sites."
+            )
+        return self.classes_by_site[_site_key(site)]
+
+
+def _site_key(site: str) -> str:
+    """A spreadsheet saves the folder 007 as 7."""
+    number = whole_number(site)
+    return class_key(site.strip("/\\")) if number is None else str(number)
+
+
+def _refuse_slips(source: str, lacking: list[str], listed: list[str], known: KnownNames) -> None:
+    """A misspelt class would be ruled out in silence."""
+    for name in lacking:
+        nearest = known.nearest(name, only_slips=True)
+        if nearest and nearest not in listed:
+            raise PartError(
+                f"{source} names {name!r}, which the model lacks. The nearest is {nearest!r}. Correct the spelling "
+                "or, if it is another class, delete it."
+            )
+
+
+def _with_nearest(names: list[str], known: KnownNames, limit: int = 8) -> str:
+    described = [f"{name!r} (nearest: {known.nearest(name)!r})" for name in names[:limit]]
+    return some_of([*described, *names[limit:]], limit) or "it is empty"
+
+
+def _read_lists(path: Path, known: KnownNames, encoding: str | None) -> Lists:
+    rows = read_name_table(path, known, encoding)
+    if not rows:
+        return {None: []}
+    classes = class_column(rows, known)
+    header, rows = _under_the_header(rows, known)
+    headings = [key_of(cell) for cell in header]
+    others = [column for column in range(len(rows[0].cells)) if column != classes] if rows else []
+
+    if sites := [column for column in others if header and headings[column] in _SITE_HEADINGS]:
+        return _from_pairs(path, rows, sites[0], classes)
+    if not others:
+        return {None: [row.cells[classes] for row in rows]}
+    if header and all(_mark(row.cells[column]) in (*_TICKED, *_UNTICKED) for row in rows for column in others):
+        return _from_ticks(header, rows, classes, others)
+    if header and headings[classes] in _CLASS_HEADINGS:
+        names = [row.cells[classes] for row in rows if row.cells[classes]]
+        if len(set(names)) == len(names) and all(headings[c] in (*_CLASS_HEADINGS, "notes", "") for c in others):
+            return {None: names}
+    elif header and all(any(known.matches(row.cells[column]) for row in rows) for column in others):
+        return {site: [row.cells[c] for row in rows if row.cells[c]] for c, site in enumerate(header)}
+    raise PartError(
+        f"{path} has several columns, and none is headed site. Write one class on each line, or head two columns "
+        "site and class."
+    )
+
+
+def _under_the_header(rows: list[Row], known: KnownNames) -> tuple[list[str], list[Row]]:
+    """The header, or nothing if there is none, and the rows of data."""
+    first_class = next((i for i, row in enumerate(rows) if any(map(known.matches, row.cells))), len(rows))
+    headings = (*_SITE_HEADINGS, *_CLASS_HEADINGS)
+    headed = [i for i in range(first_class) if any(key_of(cell) in headings for cell in rows[i].cells)]
+    full = [i for i in range(first_class) if filled(rows[i]) == len(rows[i].cells) > 1]
+    if not headed and not full:
+        return [], rows
+    top = headed[-1] if headed else full[0]
+    return rows[top].cells, [row for row in rows[top + 1 :] if row.cells != rows[top].cells]
+
+
+def _from_pairs(path: Path, rows: list[Row], sites: int, classes: int) -> Lists:
+    lists: Lists = defaultdict(list)
+    for row in rows:
+        if not (row.cells[sites] and row.cells[classes]):
+            raise PartError(f"{path}, line {row.line}: a row needs a site and a class. Fill or delete it.")
+        lists[row.cells[sites]].append(row.cells[classes])
+    return dict(lists)
+
+
+def _from_ticks(header: list[str], rows: list[Row], classes: int, sites: list[int]) -> Lists:
+    """A row for each class, and a column for each site."""
+    return {header[site]: [row.cells[classes] for row in rows if _mark(row.cells[site]) in _TICKED] for site in sites}
+
+
+def _mark(cell: str) -> str:
+    number = whole_number(cell)
+    return cell.lower() if number is None else str(number)

@@ -1,0 +1,27 @@
+// The form that names a model's parts.
+import { inTurn } from "./actions.js";
+import { el, find, tell } from "./dom.js";
+import { ask, refreshState, state } from "./server.js";
+import { explainAgain } from "./try.js";
+
+export function drawPartNames() {
+  const fields = state.part_names.map((name, index) => {
+    const number = `part ${index + 1}`;
+    const input = el("input", { value: name === number ? "" : name, maxLength: 40, placeholder: "such as beak" });
+    return el("label", {}, `Part ${index + 1}`, input);
+  });
+  find("#parts").hidden = fields.length === 0;
+  find("#parts .fields").replaceChildren(...fields);
+}
+
+async function save() {
+  const names = [...document.querySelectorAll("#parts input")].map((input) => input.value);
+  await refreshState(await ask("api/part-names", { names }));
+  tell(`The names are saved in ${state.model}.`);
+  explainAgain();
+}
+
+find("#parts form").onsubmit = (event) => {
+  event.preventDefault();
+  inTurn(save);
+};
