@@ -4,6 +4,7 @@ mmengine 0.10.7 pickles HistoryBuffer objects and NumPy scalars, then cannot rea
 """
 
 import io
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,8 @@ def read_checkpoint(source: str | Path) -> dict[str, Any]:
     remote = str(source).startswith(("http://", "https://"))
     if not remote and not path.is_file():
         raise PartError(f"There is no file {source}.")
+    if not remote:
+        _require_intact(path)
     try:
         with ignoring_logs():
             if remote:
@@ -87,6 +90,24 @@ def read_checkpoint(source: str | Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise PartError(f"{source} holds a {type(content).__name__}, not named weights.")
     return content
+
+
+def _require_intact(path: Path) -> None:
+    """torch 2.14 writes a checksum for each tensor, and does not check it when it reads."""
+    try:
+        archive = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, OSError, NotImplementedError):  # It is of another format, or torch will refuse it.
+        return
+    with archive:
+        for member in (member for member in archive.infolist() if member.CRC):  # torch can be told to write none.
+            try:
+                with archive.open(member) as content:
+                    while content.read(2**24):
+                        pass
+            except (zipfile.BadZipFile, EOFError, NotImplementedError):
+                raise PartError(
+                    f"{path} is damaged: its content does not match its checksums. Copy it again."
+                ) from None
 
 
 def weights_of(checkpoint: Mapping[str, Any]) -> dict[str, torch.Tensor]:

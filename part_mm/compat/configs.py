@@ -1,7 +1,8 @@
 """Reads every kind of MMPretrain config.
 
 mmengine 0.10.7 finds `package::` and `read_base()` parents through pkg_resources, which setuptools 82 removed. It
-knows no `part_mm::`, and `read_base()` passes over the `_base_` of a parent in silence.
+knows no `part_mm::`, and `read_base()` passes over the `_base_` of a parent in silence. It refuses two parents that
+define one key, as our model base and every stock data set base do with `data_preprocessor`.
 """
 
 import importlib
@@ -33,6 +34,8 @@ def _package_folder(package: str) -> str:
 def read_config(path: Path) -> Config:
     """The config with every type as a name, whichever syntax it is written in."""
     find_parent, read_lazily = Config._get_cfg_path, Config._parse_lazy_import
+    read_plainly = Config._file2dict
+    children: list[str] = []  # the files that are being read, the innermost last
 
     def parent(name: str, child: str) -> tuple[str, str | None]:
         package, separator, inside = name.partition("::")
@@ -53,10 +56,28 @@ def read_config(path: Path) -> Config:
             return read_lazily(file)
         return Config._dict_to_config_dict_lazy(Config._file2dict(file)[0]), set()
 
+    def a_sibling_normalises(child: str) -> bool:
+        siblings = [parent(name, child)[0] for name in Config._get_base_files(child)]
+        not_ours = [file for file in siblings if not Path(file).resolve().is_relative_to(CONFIG_DIR.resolve())]
+        return any("data_preprocessor" in read_plainly(file)[0] for file in not_ours)
+
+    def giving_way(filename: str, *args: Any, **kwargs: Any) -> tuple[dict, str, dict]:
+        """By MMPretrain's convention the data set has the normalisation, so a model base's gives way to it."""
+        children.append(str(filename))
+        try:
+            content, text, variables = read_plainly(filename, *args, **kwargs)
+        finally:
+            children.pop()
+        is_model_base = Path(filename).resolve().parent == (CONFIG_DIR / "_base_" / "models").resolve()
+        if is_model_base and children and a_sibling_normalises(children[-1]):
+            content.pop("data_preprocessor", None)
+        return content, text, variables
+
     with ExitStack() as stack:
         stack.enter_context(importing_from(path.parent, Path()))
         stack.enter_context(patch.object(Config, "_get_cfg_path", staticmethod(parent)))
         stack.enter_context(patch.object(Config, "_parse_lazy_import", staticmethod(either_syntax)))
+        stack.enter_context(patch.object(Config, "_file2dict", staticmethod(giving_way)))
         stack.enter_context(patch.object(config, "get_installed_path", _package_folder))
         cfg = Config.fromfile(path)
         return _by_name(cfg, path) if hasattr(cfg, "_imported_names") else cfg

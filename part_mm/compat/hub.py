@@ -1,12 +1,29 @@
 """The `hf://OWNER/REPO[/FILE]` scheme, which mmengine 0.10 lacks, and a scheme for weights that do not exist."""
 
+import tempfile
+from pathlib import Path
 from typing import Any, NoReturn
 
 from mmengine.runner import CheckpointLoader
 
-from ..errors import PartError
+from ..errors import CannotDownload, PartError
 
 UNPUBLISHED = "unpublished://"
+
+
+def require_usable_cache(name: str) -> None:
+    """After a failed download. The client's own error would blame the network."""
+    from huggingface_hub import constants
+
+    try:
+        Path(constants.HF_HUB_CACHE).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=constants.HF_HUB_CACHE) as probe:
+            probe.write(bytes(2**20))
+    except OSError as error:
+        raise CannotDownload(
+            f"Cannot store {name} in {constants.HF_HUB_CACHE}: {error.strerror}. Set HF_HOME to a folder that can be "
+            "written, and has room."
+        ) from None
 
 
 @CheckpointLoader.register_scheme(prefixes="hf://", force=True)
@@ -18,6 +35,7 @@ def load_from_hub(filename: str, map_location: Any = None) -> dict[str, Any]:
     try:
         path = hf_hub_download("/".join(pieces[:2]), pieces[2] if len(pieces) > 2 else "model.safetensors")
     except Exception as error:  # The client blames the connection for a refusal too, so name both causes.
+        require_usable_cache(filename)
         raise PartError(
             f"Cannot download {filename} ({type(error).__name__}): "
             "the name is wrong, or Hugging Face is out of reach or does not serve it here."

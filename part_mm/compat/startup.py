@@ -72,7 +72,9 @@ def _prepare_host() -> None:
     from mmpretrain.utils import dependency
 
     from .hub import UNPUBLISHED  # also registers the hf:// scheme
+    from .zoo import refuse_untrained_models
 
+    refuse_untrained_models()
     # mmcv-lite 2.2 warns on import about a compiled operator that classification never uses.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Fail to import ``MultiScaleDeformableAttention``")

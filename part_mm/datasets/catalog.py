@@ -28,7 +28,8 @@ RAW_SUFFIXES = (
     *(".srw", ".3fr", ".fff", ".iiq", ".erf", ".kdc", ".dcr", ".mos", ".mef", ".x3f", ".gpr"),
 )
 MAX_FILES = 2_000_000
-MAX_CLASSES = 20_000
+MAX_CLASSES = 20_000  # of `fit`
+_MOST_WARNINGS = 5
 
 
 class Photo(NamedTuple):
@@ -53,6 +54,7 @@ class Catalog:
     groups: dict[str, str] = field(default_factory=dict)  # by path: photographs that belong together, as declared
     notes: list[str] = field(default_factory=list)  # what else the reading used, or passed over
     given: Path | None = None  # the data root as the user gave it
+    warnings: list[Problem] = field(default_factory=list)  # what may make the reading wrong, though nothing is left out
     decided_held_out: int = 0  # val and test photographs that a person's decisions relabel or exclude
 
     @property
@@ -88,6 +90,10 @@ class Catalog:
         if self.reason:
             lines.append(f"  Read so because {self.reason}.")
         lines += [f"  {note}" for note in self.notes]
+        warnings = [f"  {path}: {problem}." for path, problem in self.warnings]
+        lines += warnings[:_MOST_WARNINGS]
+        if len(warnings) > _MOST_WARNINGS:
+            lines.append(f"  {len(warnings) - _MOST_WARNINGS:,} more such; `part-mm check --json` lists them.")
         if reasons:
             lines.append(f"  Left out: {some_of(reasons, 5)}.")
         return lines

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .audit import Audit, notes_on
-from .catalog import Catalog
+from .catalog import MAX_CLASSES, Catalog
 
 
 @dataclass
@@ -15,7 +15,8 @@ class Check:
 
     @property
     def trainable(self) -> bool:
-        return not self.audit.unreadable and len(self.catalog.classes) > 1 and "train" in self.catalog.splits
+        classes_fit = 1 < len(self.catalog.classes) <= MAX_CLASSES
+        return classes_fit and not self.audit.unreadable and "train" in self.catalog.splits
 
     def as_json(self) -> dict[str, Any]:
         catalog = self.catalog
@@ -28,7 +29,7 @@ class Check:
             "counts": {name: counts[label] for label, name in enumerate(catalog.classes)},
             "reason": catalog.reason,
             "notes": catalog.notes,
-            "problems": [problem._asdict() for problem in self.audit.problems],
+            "problems": [problem._asdict() for problem in [*self.audit.problems, *catalog.warnings]],
             "trainable": self.trainable,
         }
 
@@ -44,11 +45,15 @@ class Check:
         lines += [f"{path}: {problem}" for path, problem in self.audit.unreadable] + notes_on(
             others, "--json lists them"
         )
-        verdict = "Ready to train."
+        verdict = (
+            "Ready to train, once you have looked at the notes above." if self.catalog.warnings else "Ready to train."
+        )
         if len(counts) < 2:
             verdict = "Training needs at least two classes."
+        elif len(counts) > MAX_CLASSES:
+            verdict = f"`fit` would stop: {len(counts):,} classes are over its limit of {MAX_CLASSES:,}."
         elif "train" not in self.catalog.splits:
             verdict = "There is nothing to train on. `test` and `report` can score it."
         elif self.audit.unreadable:
             verdict = f"Training would stop on {len(self.audit.unreadable):,} missing or unreadable images."
-        return "\n".join([*lines, f"Problems: {len(self.audit.problems):,}. {verdict}"])
+        return "\n".join([*lines, f"Problems: {len(facts['problems']):,}. {verdict}"])

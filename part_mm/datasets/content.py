@@ -2,14 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 from .boxes import split_box, with_box
 from .catalog import MAX_FILES
+
+T = TypeVar("T")
 
 
 def digest(path: str | Path) -> str:
@@ -30,6 +33,24 @@ def _digest(path: str, *unchanged_while: int) -> str:
         while chunk := file.read(2**20):
             hashed.update(chunk)
     return hashed.hexdigest()[:32]
+
+
+def read_with_digest(path: str | Path, read: Callable[[], T]) -> tuple[T, str]:
+    """What `read` makes of a file, with the digest of the very bytes that it read. That is empty if the file won't rest."""
+    for _ in range(3):
+        before = _stamp(path)
+        content, result = digest(path), read()
+        if _stamp(path) == before:
+            return result, content
+    return result, ""
+
+
+def _stamp(path: str | Path) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(split_box(path)[0])
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def digests(paths: Iterable[str | Path]) -> list[str]:

@@ -149,7 +149,7 @@ class Decider:
         return candidates[0]
 
     def _has_moved(self, decision: Decision, candidate: str) -> bool:
-        """For a row that does not count its copies. Renaming a file renews its ctime, and renaming its folder does not."""
+        """For a row that does not count its copies. Renaming a file renews its ctime; renaming its folder does not."""
         old, new = self.root / file_of(decision.path), self.root / file_of(candidate)
         if not old.parent.exists():
             return old.name == new.name

@@ -94,10 +94,9 @@ def _header(file: BinaryIO, name: str) -> Iterator[Any]:
         yield image
     except UnreadableImage:
         raise
-    except MemoryError:
-        raise _unreadable(name, "too large for the memory that is free") from None
-    except (*_FAULTS, Image.DecompressionBombError):
-        raise _unreadable(name, "truncated or damaged") from None
+    except (*_FAULTS, Image.DecompressionBombError, MemoryError) as error:
+        lacks_memory = isinstance(error, MemoryError) or "memory" in str(error).lower()
+        raise _unreadable(name, "too large for the free memory" if lacks_memory else "truncated or damaged") from None
 
 
 def image_size(path: str | Path) -> Size:

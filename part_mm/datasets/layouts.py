@@ -10,11 +10,13 @@ from ..errors import PartError
 from .catalog import Catalog, Problem, relative
 from .decisions import apply_decisions
 from .declared_groups import with_asked_groups
+from .names import spelt_twice
 from .readers import READERS
 from .readers.box_files import BoxFile, read_box_file
 from .readers.cropping import cropped_to
 from .readers.match import Match
 from .readers.sheets import SUFFIXES
+from .readers.unused_files import lists_above, unused_beside
 from .readers.yolo import read_labelled_boxes
 from .reading import NONE, Reading, flag
 from .survey import Survey
@@ -75,6 +77,10 @@ def read_catalog(
         raise PartError(f"Found no labelled images in {root}. {advice}")
     if level != "variant" and not (catalog.layout == "aircraft" and (catalog.root / "families.txt").exists()):
         raise PartError(f"level={level!r} needs FGVC-Aircraft's official lists, which {root} does not have.")
+    for first, *others in spelt_twice(catalog.classes):
+        catalog.warnings.append(
+            Problem(first, f"one class spelt twice, also as {some_of(others)}. Merge or rename them")
+        )
     return apply_decisions(with_asked_groups(catalog, asked), asked.decisions)
 
 
@@ -127,7 +133,18 @@ def _read(survey: Survey, asked: Reading, level: str, advice: str) -> Catalog:
     catalog.problems += [
         Problem(relative(survey.root / path, catalog.root), problem) for path, problem in survey.problems
     ]
+    if name in ("table", "folders") and not catalog.is_benchmark:
+        catalog.warnings += _unused_files(survey, catalog, match, asked)
     return catalog
+
+
+def _unused_files(survey: Survey, catalog: Catalog, match: Match, asked: Reading) -> list[Problem]:
+    reported = [path for path, _ in catalog.problems if path.lower().endswith(SUFFIXES)]
+    said = [match.reason, *match.files, *catalog.notes, *reported, asked.boxes or "", asked.decisions or ""]
+    unused = [] if asked.layout or asked.table else unused_beside(survey, " ".join(said))
+    if catalog.layout == "folders" and catalog.splits.keys() == {"train"}:
+        unused += lists_above(survey)
+    return unused
 
 
 def _match(survey: Survey, asked: Reading, advice: str) -> tuple[str, Match]:

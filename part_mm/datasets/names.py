@@ -15,6 +15,11 @@ def class_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
 
 
+def means_unlabelled(name: str) -> bool:
+    """What labelling tools, and `predict --copy-into`, call the photographs that have no class yet."""
+    return re.fullmatch(r"un ?labell?ed|no label|unsorted|not sure", class_key(name.replace("-", " "))) is not None
+
+
 def _letters(name: str) -> str:
     """Less its code and its punctuation. A final sign stays, as in the grades A+ and A-."""
     return re.sub(r"[\s.,'\N{RIGHT SINGLE QUOTATION MARK}()]|-(?=.)", "", class_key(_CODE.sub("", name)))

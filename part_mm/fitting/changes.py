@@ -33,9 +33,8 @@ class Changes:
             where = f"{self.compared:,} photographs that neither had seen ({self.compared_on})"
             lines.append(f"  Top-1 on {where}: {self.top1_before:.1f} -> {self.top1_after:.1f}")
         if self.held_out_relabelled or self.held_out_removed:
-            lines.append(
-                f"  Test and val photographs: {self.held_out_relabelled:,} relabelled, {self.held_out_removed:,} removed."
-            )
+            counts = f"{self.held_out_relabelled:,} relabelled, {self.held_out_removed:,} removed"
+            lines.append(f"  Test and val photographs: {counts}.")
         if self.top1_after_by_earlier_labels is not None:
             lines.append(f"  By their earlier labels, top-1 is now {self.top1_after_by_earlier_labels:.1f}.")
         lists = {

@@ -41,7 +41,7 @@ def fit_and_save(options: FitOptions, draw_parts: DrawParts, progress: Progress 
     print_once("\n".join(plan.catalog.describe()))
     print_once(f"Backbones: {' + '.join(plan.backbones)}, frozen, on {describe(device)}")
     if downloads:
-        print_once(f"Downloading from Hugging Face, once: {', '.join(downloads)}")
+        print_once(f"Downloading, once: {', '.join(downloads)}")
     wanted = Path(options.work_dir or Path("work_dirs", plan.catalog.root.name))
     folder, is_new = from_the_first_process(lambda: make_folder(wanted, numbered=not options.work_dir))
 

@@ -4,6 +4,7 @@ import io
 import os
 import sqlite3
 import time
+import zlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from types import TracebackType
@@ -27,6 +28,24 @@ def size_limit() -> int:
         return int(1e9 * float(os.environ.get("PART_MM_CACHE_GB", DEFAULT_GIGABYTES)))
     except (ValueError, OverflowError):
         raise PartError(f"PART_MM_CACHE_GB={os.environ['PART_MM_CACHE_GB']!r} is not a number of gigabytes.") from None
+
+
+def _packed(array: np.ndarray) -> bytes:
+    """A .npy file, and then its checksum."""
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue() + zlib.crc32(buffer.getvalue()).to_bytes(4, "little")
+
+
+def _unpacked(value: bytes) -> np.ndarray | None:
+    """None if it is damaged. An entry of release 0.2 has no checksum."""
+    try:
+        buffer = io.BytesIO(value)
+        array = np.load(buffer, allow_pickle=False)
+    except Exception:  # NumPy raises errors of many kinds for a broken header.
+        return None
+    length, checksum = buffer.tell(), buffer.read()
+    return array if checksum in (b"", zlib.crc32(value[:length]).to_bytes(4, "little")) else None
 
 
 class FeatureCache:
@@ -62,20 +81,18 @@ class FeatureCache:
             self.database.close()
 
     def get(self, digest: str, keys: Collection[str]) -> dict[str, np.ndarray]:
-        """Those of `keys` that it holds."""
+        """Those of `keys` that it holds undamaged. The others are computed again, and replace the damaged ones."""
         query = f"SELECT key, value FROM features WHERE digest = ? AND key IN ({','.join('?' * len(keys))})"
         rows = self.database.execute(query, (digest, *keys)).fetchall()
         if rows:
             self.used.add(digest)
-        return {key: np.load(io.BytesIO(value), allow_pickle=False) for key, value in rows}
+        return {key: array for key, value in rows if (array := _unpacked(value)) is not None}
 
     def put(self, digest: str, features: Mapping[str, np.ndarray]) -> None:
         if not digest:  # The file could not be opened to take one.
             return
         for key, value in features.items():
-            buffer = io.BytesIO()
-            np.save(buffer, value, allow_pickle=False)
-            self.unwritten.append((digest, key, buffer.getvalue()))
+            self.unwritten.append((digest, key, _packed(value)))
             self.used.add(digest)
         if time.monotonic() - self.written_at > _WRITE_EVERY:
             self._write()

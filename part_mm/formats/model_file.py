@@ -16,7 +16,7 @@ from ..compat.checkpoints import read_checkpoint, weights_of, with_builtin_types
 from ..datasets.catalog import Catalog
 from ..datasets.layouts import read_catalog
 from ..datasets.reading import NONE, Reading
-from ..datasets.seen import Seen, find_seen, outside_training
+from ..datasets.seen import Seen, find_seen, outside_training, seen_in
 from ..datasets.splits import Split
 from ..datasets.taxonomy import Taxonomy
 from ..datasets.wrapping import innermost
@@ -93,11 +93,26 @@ class ModelCard:
         return Path(root) if root else None
 
     def reading_for(self, data_root: str | Path | None, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """How to read that data: as the user said of the model's own, if it is that, with the flags now `given`."""
-        remembered = None
-        if data_root and self.data_root and Path(data_root).resolve() == self.data_root.resolve():
-            remembered = innermost(self.config["test_dataloader"]["dataset"]).get("reading")
+        """How to read that data: as the user said of the model's own, wherever that lies now, with the flags now `given`."""
+        remembered = {}
+        if data_root and self.data_root:
+            remembered = innermost(self.config["test_dataloader"]["dataset"]).get("reading") or {}
+            if remembered and Path(data_root).resolve() != self.data_root.resolve():
+                remembered = _rebased(remembered, self.data_root, Path(data_root))
+                if not self._has_its_photographs(data_root, Reading.of(remembered).changed(given)):
+                    remembered = {}
         return Reading.of(remembered).changed(given).as_dict()
+
+    def _has_its_photographs(self, data_root: str | Path, reading: Reading) -> bool:
+        """Whether that is its own data, copied or moved."""
+        try:
+            catalog = read_catalog(data_root, reading=reading.as_dict())
+        except PartError:
+            return False
+        if self.seen is None:  # Format 1 does not record its photographs.
+            return catalog.classes == self.classes
+        photos = catalog.splits.get("train", [])
+        return bool(seen_in(catalog, photos[:: 1 + len(photos) // 500], self.seen))
 
     def _is_its_data(self, catalog: Catalog) -> bool:
         return self.data_root is not None and self.data_root.resolve() == (catalog.given or catalog.root).resolve()
@@ -209,6 +224,16 @@ class ModelFile:
         if not self.part_finder or getattr(model.head, "parts", None) is None:
             return dict(self.weights)
         return {**model.head.parts.state_dict(prefix="head.parts."), **self.weights, **self.part_finder}
+
+
+def _rebased(reading: Mapping[str, Any], old_root: Path, new_root: Path) -> dict[str, Any]:
+    """The files that lay in the data root have gone with it."""
+    rebased = dict(reading)
+    old_folder, new_folder = (root.parent if new_root.is_file() else root for root in (old_root, new_root))
+    for key in "table", "names", "decisions", "boxes":
+        if key in reading and Path(reading[key]).is_relative_to(old_folder):
+            rebased[key] = os.path.abspath(new_folder / Path(reading[key]).relative_to(old_folder))
+    return rebased
 
 
 def rename_parts(path: Path, card: ModelCard, names: list[str]) -> None:

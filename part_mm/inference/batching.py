@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..datasets.content import digests
+from ..datasets.content import digests, read_with_digest
 from ..datasets.images import UnreadableImage, read_image
 from ..errors import PartError
 from ..formats.feature_cache import FeatureCache
@@ -85,6 +85,7 @@ class Request(NamedTuple):
     """The features that are wanted of one photograph."""
 
     position: int  # in the caller's list
+    path: Path
     digest: str
     keys: list[str]
 
@@ -112,20 +113,29 @@ def iter_cached_features(
                 yield request.position, cached
         announce(sum(map(len, by_missing_keys.values())))
 
+        digest_of_view: dict[int, str] = {}  # by position. The file may have been replaced since the request was made
+
+        def read(request: Request) -> Any:
+            seen, digest_of_view[request.position] = read_with_digest(request.path, lambda: view(request.position))
+            return seen
+
+        def compute_alone(request: Request) -> Features | UnreadableImage:
+            ((_, features),) = iter_features([request], read, partial(forward, request.keys))
+            if not isinstance(features, UnreadableImage):
+                cache.put(digest_of_view.pop(request.position), features)
+            return features
+
         for missing, batch in by_missing_keys.items():
-            computing = iter_features(
-                batch, lambda request: view(request.position), partial(forward, missing), batch_size
-            )
-            for request, computed in computing:
+            for request, computed in iter_features(batch, read, partial(forward, missing), batch_size):
                 if isinstance(computed, UnreadableImage):
                     yield request.position, computed
                     continue
                 # What was cached is read again, so that it need not be held meanwhile.
-                features = cache.get(request.digest, [key for key in request.keys if key not in missing]) | computed
-                if evicted := [key for key in request.keys if key not in features]:  # by another writer
-                    features |= rows_of(partial(forward, evicted), [view(request.position)])[0]
-                cache.put(request.digest, computed)
-                yield request.position, features
+                digest = digest_of_view.pop(request.position)
+                features = cache.get(digest, [key for key in request.keys if key not in missing]) | computed
+                cache.put(digest, computed)
+                is_whole = all(key in features for key in request.keys)  # not if it was evicted or replaced meanwhile
+                yield request.position, features if is_whole else compute_alone(request)
 
 
 def iter_cached_files(
@@ -143,7 +153,7 @@ def iter_cached_files(
         return {name + version: outputs[name] for name in names}
 
     keys = [name + version for name in names]
-    requests = (Request(position, digest, keys) for position, digest in enumerate(digests(paths)))
+    requests = (Request(position, paths[position], digest, keys) for position, digest in enumerate(digests(paths)))
     for position, features in iter_cached_features(requests, lambda i: view(paths[i]), forward_by_key, batch_size):
         if isinstance(features, UnreadableImage):
             yield position, features

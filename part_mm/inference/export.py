@@ -27,6 +27,7 @@ from .recognizer import Outputs, Recognizer
 from .subjects import Subject
 
 ONNX_FORMAT = 2
+MAX_BYTES = 2**31 - 2**25  # protobuf's limit, less room for the graph
 TOLERANCE = 1e-3
 PROBED_ON = 4  # photographs that show which layers can be quantised
 CHECKED_ON = 200
@@ -100,6 +101,11 @@ def export_onnx(predictor: Predictor, out: Path, int8: bool, data_root: str | Pa
         raise PartError(
             "This model finds parts at test time, with shapes that vary by image, so it cannot be exported."
         )
+    if (size := _traced_bytes(recognizer)) > MAX_BYTES:
+        raise PartError(
+            f"This model's weights take {size / 1e9:.1f} GB, and one ONNX file holds at most 2 GB. "
+            "Make the model with a smaller backbone, or with fewer."
+        )
     photographs = _photographs(recognizer, data_root) if int8 else []
     random = np.random.default_rng(0)
     views = [recognizer.preprocessing.view(draw_bird(species, random)) for species in list(SPECIES)[:3]]
@@ -121,6 +127,15 @@ def export_onnx(predictor: Predictor, out: Path, int8: bool, data_root: str | Pa
     with replacing(out) as partial:
         partial.write_bytes(exported.content)
     return result
+
+
+def _traced_bytes(recognizer: Recognizer) -> int:
+    """Of the weights that a prediction reads. A backbone that only finds parts is not among them."""
+    network = recognizer.network
+    backbones = getattr(network.backbone, "predicting", [network.backbone])
+    modules = [module for module in (*backbones, getattr(network, "neck", None), network.head) if module is not None]
+    state = [item for module in modules for item in module.state_dict().items()]
+    return sum(tensor.nbytes for name, tensor in state if name != "gallery" and not name.startswith("parts."))
 
 
 def _traced(predictor: Predictor, views: list[np.ndarray]) -> Any:

@@ -102,7 +102,9 @@ def network_features(
                     )
         return parts | {cache_key(name): rows for name, rows in features.items() if cache_key(name) in keys}
 
-    requests = (Request(i, digest, [cache_key(name) for name in wanted(i)]) for i, digest in enumerate(digests(paths)))
+    requests = (
+        Request(i, paths[i], digest, [cache_key(name) for name in wanted(i)]) for i, digest in enumerate(digests(paths))
+    )
     for index, features in iter_cached_features(requests, decode, forward, BATCH.get(device.type, 16), announce):
         if isinstance(features, UnreadableImage):
             yield index, features

@@ -28,5 +28,5 @@ def crop_part(image: np.ndarray, labels: np.ndarray, part: int, side: int = 200)
     if box is None:
         return None
     left, top, right, bottom = box
-    mask = resize(np.float32(labels[top:bottom, left:right] == part), side, side) > 0.5
+    mask = resize((labels[top:bottom, left:right] == part).astype(np.float32), side, side) > 0.5
     return outline(resize(image[top:bottom, left:right], side, side), mask, side / 200)

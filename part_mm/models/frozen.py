@@ -21,12 +21,20 @@ class FrozenNetwork(nn.Module):
     Args:
         name: A family, or the name of a timm model.
         weights: Says which published weights these are, for the feature cache.
+        options: For timm, beyond those of a family.
     """
 
     renormalise: Tensor
 
     def __init__(
-        self, name: str, size: int, mean: Sequence[float], std: Sequence[float], channels: int, weights: str
+        self,
+        name: str,
+        size: int,
+        mean: Sequence[float],
+        std: Sequence[float],
+        channels: int,
+        weights: str,
+        options: dict[str, Any] | None = None,
     ) -> None:
         import timm
 
@@ -36,7 +44,7 @@ class FrozenNetwork(nn.Module):
             raise PartError(f"This timm ({timm.__version__}) has no model {name!r}.")
         self.name, self.size, self.channels, self.weights = name, size, channels, weights
         network: Any = timm.create_model(
-            frozen.timm_name if frozen else name, num_classes=0, **(frozen.timm_options if frozen else {})
+            frozen.timm_name if frozen else name, num_classes=0, **(frozen.timm_options if frozen else options or {})
         )
         self.network: Any = network
         theirs, ours = torch.tensor([mean, std]), torch.tensor(IMAGENET)

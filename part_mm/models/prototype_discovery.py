@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..errors import PartError
 from ..layers.discovery import Parts, hard_masks, mask_boxes
+from ..layers.resampling import area_resize
 
 
 @MODELS.register_module()
@@ -44,7 +45,7 @@ class PrototypeDiscovery(nn.Module):
         if taught is None:
             maps, self._losses = logs.exp(), priors(logs) if self.training else {}
         else:
-            maps = F.interpolate(taught, features.shape[2:], mode="area")
+            maps = area_resize(taught, features.shape[2:])
             self._losses = {"teacher": -(maps * logs).sum(1).mean()}
             maps = maps * (maps.amax((2, 3), keepdim=True) > 0.25)  # A part that wins nowhere is absent.
         masks = maps[:, 1:]

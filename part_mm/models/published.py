@@ -5,13 +5,16 @@ import math
 import re
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlparse
 
 import torch
 import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
+from ..compat.hub import require_usable_cache
 from ..errors import CannotDownload, PartError
 from .building import SkipRandomWeights
 from .families import FAMILIES, Frozen
@@ -19,6 +22,8 @@ from .frozen import FrozenNetwork
 from .key_maps import State, siglip_for_timm, within
 
 WEIGHTS_FILE, _VOCABULARY = "model.safetensors", "tokenizer.model"
+# What timm 1.0 builds differently when it loads the weights itself. benchmarks/timm_families.py finds such models.
+_ONLY_WHEN_PRETRAINED = {"fbnetc_100": dict(bn_eps=1e-3)}
 _WORDS = "text_model.embeddings.token_embedding.weight"
 
 
@@ -38,9 +43,13 @@ def to_download(name: str) -> str | None:
         published = timm.get_pretrained_cfg(name, allow_unregistered=False) if ":" not in name else None
     except RuntimeError:
         published = None
-    if not (published and published.hf_hub_id):
+    if not (published and (published.hf_hub_id or published.url)):
         ours = ", ".join(name for name, family in FAMILIES.items() if family.frozen)
         raise PartError(f"--backbone {name} is none of {ours}, nor a timm model with published weights.")
+    if not published.hf_hub_id:  # A few lie elsewhere, and timm keeps those in torch's own cache.
+        url = urlparse(str(published.url))
+        is_cached = Path(torch.hub.get_dir(), "checkpoints", Path(url.path).name).exists()
+        return None if is_cached else f"{name} (from {url.hostname})"
     return None if isinstance(try_to_load_from_cache(published.hf_hub_id, WEIGHTS_FILE), str) else published.hf_hub_id
 
 
@@ -50,6 +59,7 @@ def _fetch(frozen: Frozen, file: str) -> str:
     try:
         return hf_hub_download(frozen.repo, file, revision=frozen.revision)
     except Exception as error:  # The client blames the connection for a refusal too, so name both causes.
+        require_usable_cache(frozen.repo)
         raise CannotDownload(
             f"Cannot download {frozen.repo} ({type(error).__name__}): Hugging Face is out of reach or does not serve "
             "it here. Try again, or choose another --backbone."
@@ -87,6 +97,7 @@ def _from_timm(name: str) -> tuple[State, dict[str, Any]]:
     try:
         published: Any = timm.create_model(name, pretrained=True, num_classes=0).eval()
     except Exception as error:
+        require_usable_cache(name)
         raise CannotDownload(
             f"Cannot get {name} from timm ({type(error).__name__}: {error}). Try another --backbone."
         ) from error
@@ -96,7 +107,10 @@ def _from_timm(name: str) -> tuple[State, dict[str, Any]]:
     mean, std = ([255 * value for value in data[key]] for key in ("mean", "std"))
     with torch.no_grad():
         channels = published(torch.zeros(1, 3, size, size)).shape[1]
-    return state, dict(name=name, size=size, mean=mean, std=std, channels=channels, weights=weights_digest(state))
+    arguments = dict(name=name, size=size, mean=mean, std=std, channels=channels, weights=weights_digest(state))
+    if options := _ONLY_WHEN_PRETRAINED.get(name.partition(".")[0]):
+        arguments.update(options=options, weights=f"{arguments['weights']} {options}")  # Its features differ too.
+    return state, arguments
 
 
 def _positions_like(table: Tensor, published: Tensor) -> Tensor:
@@ -157,7 +171,8 @@ def _tokenised(frozen: Frozen, texts: Sequence[str], length: int) -> list[list[i
     """Each text's tokens, with its end marked, and padded to `length`."""
     from sentencepiece import SentencePieceProcessor
 
-    tokenizer = SentencePieceProcessor(_fetch(frozen, _VOCABULARY))
+    # As bytes, since on Windows sentencepiece cannot open a path with an accent.
+    tokenizer = SentencePieceProcessor(model_proto=Path(_fetch(frozen, _VOCABULARY)).read_bytes())
     sentences = []
     for text in texts:
         tokens = [*tokenizer.encode(text.encode(errors="replace"))[: length - 1], tokenizer.eos_id()]

@@ -4,11 +4,11 @@ import base64
 import csv
 import io
 import json
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from ..datasets.catalog import relative
 from ..datasets.images import read_image
 from ..datasets.spreadsheet import spreadsheet_text
 from ..errors import PartError
@@ -86,7 +86,12 @@ def _link_to_guide(out: Path, asked: str | Path | None, identity: str) -> str | 
         except (OSError, ValueError, AttributeError):
             continue
         if model == identity or (asked and model is None):
-            return quote(Path(os.path.relpath(place / "index.html", out)).as_posix())
+            return _link(place / "index.html", out)
     if asked:
         raise PartError(f"{asked} holds no guide of this model. Write one with `part-mm guide`.")
     return None
+
+
+def _link(page: Path, folder: Path) -> str:
+    path = relative(page, folder)
+    return Path(path).as_uri() if Path(path).is_absolute() else quote(path)

@@ -21,8 +21,9 @@ def summary(figures: Report) -> list[str]:
 def _on_accuracy(figures: Report) -> str:
     accuracy = figures["accuracy"]
     low, high = accuracy["interval"]
+    photographs = _PHOTOGRAPHS[figures["scored_on"]]
     sentences = [
-        f"Its best guess is right for {accuracy['right']:,} of {accuracy['images']:,} {_PHOTOGRAPHS[figures['scored_on']]}.",
+        f"Its best guess is right for {accuracy['right']:,} of {accuracy['images']:,} {photographs}.",
         f"On others like them, expect {low:.1f}% to {high:.1f}% (the 95% interval).",
     ]
     if accuracy["groups"] < accuracy["images"]:

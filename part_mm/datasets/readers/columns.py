@@ -20,6 +20,7 @@ _LIKELY_LABEL_COLUMNS = (
     *("label_name", "category_name", "species_name", "choice", "choices", "breed", "variety", "variant", "target"),
     *("ground_truth", "diagnosis", "class_id", "label_id", "category_id", "class_index", "tag", "tags"),
 )
+_LABEL_HEADINGS = (LABEL_COLUMNS, _LIKELY_LABEL_COLUMNS, ("scientific_name",))  # the surest first
 _SPLIT_COLUMNS = ("split", "set", "subset", "partition")
 _GROUP_COLUMNS = (
     *("group", "group_id", "burst", "shoot", "session", "specimen", "specimen_id", "observation_id", "occurrence_id"),
@@ -177,8 +178,15 @@ def _counts_rows(sheet: Sheet, column: int) -> bool:
     return all(value.isdecimal() for value in values) and len(set(values)) == len(values)
 
 
+def has_label_column(sheet: Sheet, reading: Reading) -> bool:
+    """By its heading, or by the number that a flag gives."""
+    if reading.label_column:
+        return sheet.column(str(reading.label_column)) is not None or str(reading.label_column).isdecimal()
+    return any(sheet.column(*names) is not None for names in _LABEL_HEADINGS)
+
+
 def _label_column(sheet: Sheet, free: list[int]) -> int | None:
-    for names in LABEL_COLUMNS, _LIKELY_LABEL_COLUMNS:
+    for names in _LABEL_HEADINGS:
         headed = [column for name in names if (column := sheet.column(name)) is not None]
         usable = [column for column in headed if column in free or not any(sheet.values(column))]
         if not usable:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...errors import PartError, some_of
 from ..catalog import Catalog, Photo, Problem, natural
-from ..names import Spellings
+from ..names import Spellings, means_unlabelled
 from ..reading import Reading, flag
 from ..survey import Survey, exact_split, split_in
 from .cars import as_cars
@@ -53,6 +53,7 @@ def _has_folders(images: list[Image]) -> bool:
 def read_folders(survey: Survey, reading: Reading) -> Catalog:
     top, tree = _real_root(survey)
     problems = [Problem(image.path, _NO_CLASS) for image in tree.pop("", [])]
+    problems += _take_out_unlabelled(tree)
     arrangement = _arrange(survey, tree, forced=reading.layout == "folders")
     problems += arrangement.problems
 
@@ -60,6 +61,7 @@ def read_folders(survey: Survey, reading: Reading) -> Catalog:
     groups = {}
     for split, class_folders in arrangement.splits:
         problems += [Problem(image.path, _NO_CLASS) for image in class_folders.pop("", [])]
+        problems += _take_out_unlabelled(class_folders)
         level = _class_level(survey, class_folders, reading.class_level)
         for name, images in class_folders.items():
             for image in images:
@@ -78,6 +80,11 @@ def read_folders(survey: Survey, reading: Reading) -> Catalog:
     problems += _not_images(survey, [path for class_of in class_by_split.values() for path in class_of])
     problems = [Problem(path.removeprefix(top), problem) for path, problem in problems]
     return as_cars(Catalog("folders", survey.root / top, classes, splits, problems, groups=groups))
+
+
+def _take_out_unlabelled(tree: Tree) -> list[Problem]:
+    names = [name for name in tree if means_unlabelled(name)]
+    return [Problem(image.path, f"without a label, in {name}/; left out") for name in names for image in tree.pop(name)]
 
 
 def class_of_each_image(survey: Survey) -> dict[str, str]:

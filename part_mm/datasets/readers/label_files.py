@@ -10,19 +10,21 @@ from ...errors import PartError
 from ..boxes import Detection
 from ..catalog import Problem, relative
 from ..decision_table import DECISIONS_FILE
+from ..names import means_unlabelled
 from ..reading import Reading, flag
 from ..spreadsheet import Row
 from ..survey import Survey, exact_split, folded, name_of, split_in, stem_of
 from .box_columns import find_box_columns
 from .columns import Columns, find_columns, label_flags, one_to_one
 from .file_names import FileNames
+from .joining import with_labels_joined
 from .json_tables import DetectorsFile
 from .sheets import SUFFIXES, Sheet, no_images_in, read_sheets
 
 MAX_LABEL_FILES = 2000
 _DEEPEST = 3  # folders under the root
 _SAYS_LABELS = re.compile(r"(?i)label|annot|split|ground.?truth")
-_UNREAD_TABLES = (".xml", ".parquet", ".numbers", ".pkl", ".h5", ".npy", ".yaml", ".db", ".sqlite")
+UNREAD_TABLES = (".xml", ".parquet", ".numbers", ".pkl", ".h5", ".npy", ".yaml", ".db", ".sqlite")
 _NO_ANSWER = ("not sure", "unknown")
 
 
@@ -59,7 +61,7 @@ class LabelSearch:
 
 
 def find_label_files(survey: Survey, reading: Reading) -> LabelSearch:
-    nearby = _files_nearby(survey)
+    nearby = files_nearby(survey)
     readable = [path for path in nearby if path.lower().endswith(SUFFIXES) and not name_of(path).startswith("~$")]
     if reading.boxes:  # A detector's file is no label table.
         readable = [path for path in readable if survey.root / path != Path(reading.boxes)]
@@ -71,11 +73,11 @@ def find_label_files(survey: Survey, reading: Reading) -> LabelSearch:
             f"Name one with --table, or pass {flag('layout', 'folders')}."
         )
     search = _read_all(survey, readable, reading)
-    _refuse_unread_labels(survey, search, [path for path in nearby if path.lower().endswith(_UNREAD_TABLES)])
+    _refuse_unread_labels(survey, search, [path for path in nearby if path.lower().endswith(UNREAD_TABLES)])
     return search
 
 
-def _files_nearby(survey: Survey) -> list[str]:
+def files_nearby(survey: Survey) -> list[str]:
     """The files near the root that could describe the data set."""
     image_stems = {folded(stem_of(path)) for path in survey.images}
     nearby = []
@@ -94,10 +96,13 @@ def _read_named_table(table: str, survey: Survey, readable: list[str], reading: 
     name = relative(path, survey.root)
     files = FileNames(survey)
     sheets = read_sheets(path, files.is_image, reading.encoding)
-    label_files = [_label_file(name, sheet, files, reading) for sheet in sheets]
+    others = [survey.root / other for other in readable]
+    joined = [with_labels_joined(sheet, others, files, reading) or sheet for sheet in sheets]
+    label_files = [_label_file(name, sheet, files, reading) for sheet in joined]
     if not label_files:
         raise no_images_in(path)
-    spare = [other for other in readable if other != name]
+    used = {path, *(sheet.joined_with for sheet in joined)}
+    spare = [other for other in readable if other != name and survey.root / other not in used]
     passed_over = [other for other in spare if _says_labels(other) and not re.search("(?i)map|name", other)]
     notes = [f"{other} is not used, since the table was named." for other in passed_over[:5]]
     return LabelSearch(label_files, spare, notes)
@@ -106,13 +111,14 @@ def _read_named_table(table: str, survey: Survey, readable: list[str], reading: 
 def _read_all(survey: Survey, readable: list[str], reading: Reading) -> LabelSearch:
     files = FileNames(survey)
     search = LabelSearch()
+    found: list[tuple[str, Sheet]] = []
     for name in readable:
         if re.search("(?i)submission", name_of(name)):
             search.notes.append(f"{name} is not used, since a submission's labels are placeholders.")
             continue
         try:
             sheets = read_sheets(survey.root / name, files.is_image, reading.encoding)
-            listing_images = [sheet for sheet in sheets if _lists_images(sheet, files)]
+            listing_images = [sheet for sheet in sheets if lists_images(sheet, files)]
             if any(map(_holds_detections, listing_images)):
                 raise DetectorsFile(Path(name))
         except DetectorsFile:
@@ -123,9 +129,15 @@ def _read_all(survey: Survey, readable: list[str], reading: Reading) -> LabelSea
                 raise
             search.notes.append(f"{name} is not used, since it cannot be read: {error}")
             continue
-        search.label_files += [_label_file(name, sheet, files, reading) for sheet in listing_images]
+        found += [(name, sheet) for sheet in listing_images]
         if not listing_images:
             search.spare.append(name)
+
+    tables = [survey.root / name for name in readable]
+    found = [(name, with_labels_joined(sheet, tables, files, reading) or sheet) for name, sheet in found]
+    joined = {sheet.joined_with for _, sheet in found}
+    search.spare = [name for name in search.spare if survey.root / name not in joined]
+    search.label_files = [_label_file(name, sheet, files, reading) for name, sheet in found if sheet.path not in joined]
     return search
 
 
@@ -142,7 +154,7 @@ def _refuse_unread_labels(survey: Survey, search: LabelSearch, of_other_kinds: l
     """A file whose name says that it holds labels or a split must not be passed over."""
     for name in [*search.spare, *of_other_kinds]:
         stem = stem_of(name)
-        if not _says_labels(name) or _is_ours(survey.root / name):
+        if not _says_labels(name) or is_ours(survey.root / name):
             continue
         if search.label_files and not exact_split(stem):  # The labels were found in another file.
             continue
@@ -159,7 +171,7 @@ def _says_labels(name: str) -> bool:
     return bool(_SAYS_LABELS.search(stem_of(name)) or exact_split(stem_of(name)))
 
 
-def _is_ours(path: Path) -> bool:
+def is_ours(path: Path) -> bool:
     with path.open("rb") as file:
         return b'"format_version"' in file.read(64)
 
@@ -171,7 +183,7 @@ def _lists_folders(survey: Survey, name: str) -> bool:
     return all(any(folded(each) in text for each in folder.split("/") if each) for folder in folders if folder)
 
 
-def _lists_images(sheet: Sheet, files: FileNames) -> bool:
+def lists_images(sheet: Sheet, files: FileNames) -> bool:
     """Whether most rows name an image."""
     sample = sheet.rows[:: 1 + len(sheet.rows) // 300]
     image_cells = [[cell for cell in row.cells if files.is_image(cell)] for row in sample]
@@ -241,6 +253,9 @@ def _entry(file: LabelFile, index: int, split: str | None, files: FileNames, rea
             f"{place}: {_label_heading(file)} is empty in {row.cells}. "
             "Fill or delete the row, or pass `--skip-unlabelled`."
         )
+
+    if label and means_unlabelled(label):
+        label = None
 
     path = files.find(cell, file.name, split, label)
     return Entry(

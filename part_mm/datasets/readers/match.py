@@ -1,6 +1,6 @@
 """A reader's claim on a folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from ..survey import Survey
 class Match(NamedTuple):
     reason: str  # ends the sentence "Read so because ..."
     read: Callable[[str], Catalog]  # from Aircraft's `level`
+    files: Sequence[str] = ()  # those that it takes its labels from
 
 
 def home_of(survey: Survey, *names: str) -> Path | None:

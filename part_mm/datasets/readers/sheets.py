@@ -37,6 +37,7 @@ class Sheet:
     names: list[str] | None = None  # of the numbered classes, where the file holds them too
     is_list: bool = False  # a path a line, perhaps with values after spaces
     encoding: str = "utf-8"
+    joined_with: Path | None = None  # the table that its labels come from
 
     def column(self, *names: str, default: int | None = None) -> int | None:
         """The column with the first of `names` that the header has."""

@@ -10,6 +10,7 @@ from ..names import Spellings, class_key
 from ..prediction_table import looks_edited
 from ..reading import NONE, Reading, flag
 from ..survey import Survey, exact_split, name_of, split_in, stem_of
+from . import mixed_splits
 from .aircraft import as_aircraft
 from .class_names import name_the_numbers
 from .columns import one_to_one, unused_group_columns
@@ -23,6 +24,8 @@ def recognise(survey: Survey, reading: Reading) -> Match | None:
     search = find_label_files(survey, reading)
     survey.notes += search.notes
     files = search.label_files
+    if not reading.layout and (match := mixed_splits.recognise(survey, files, search.spare, reading)):
+        return match
     if not (reading.table or reading.layout):
         files = _those_over_the_folders(files, survey)
     if not files:
@@ -31,6 +34,7 @@ def recognise(survey: Survey, reading: Reading) -> Match | None:
     return Match(
         f"{some_of(names)} {'lists' if len(names) == 1 else 'list'} its images",
         lambda level: as_aircraft(_read(survey, files, search.spare, reading)),
+        names,
     )
 
 
@@ -134,6 +138,8 @@ def _without_trainval(files: list[LabelFile]) -> list[LabelFile]:
 def _how_they_are_read(files: list[LabelFile], reading: Reading) -> list[str]:
     notes = [f"{file.name}: {file.columns.said}." for file in files[:4] if file.sheet.header]
     for file in files:
+        if file.sheet.joined_with:
+            notes.append(f"{file.name} takes its labels from {file.sheet.joined_with.name}, by an id that both have.")
         if file.columns.unused_boxes:
             notes.append(f"{file.name} {file.columns.unused_boxes}.")
         if not reading.encoding and not file.sheet.encoding.startswith(("utf", "ascii")):
@@ -152,8 +158,8 @@ def _require_one_spelling(classes: list[str], file: LabelFile) -> None:
     for name in classes:
         if other := spellings.find(name):
             raise PartError(
-                f"The labels {other!r} and {name!r} in {file.sheet.path} differ only in letter case or spacing. "
-                "Spell one class one way."
+                f"The labels {other!r} and {name!r} in {file.sheet.path} are one class spelt twice: they differ "
+                "only in letter case or spacing. Spell one class one way."
             )
         spellings.add(name)
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from mmengine.hooks import Hook
 from mmpretrain.registry import HOOKS
 from torch import Tensor
@@ -12,6 +11,7 @@ from ...compat.runner import bare_model
 from ...errors import PartError
 from ...formats.model_file import ModelFile
 from ...layers.prototypes import part_scores
+from ...layers.resampling import area_resize
 from ...models.building import SkipRandomWeights, build_model
 from ...models.families import IMAGENET
 from ...models.prototype_discovery import PrototypeDiscovery
@@ -55,9 +55,7 @@ class PartTeacherHook(Hook):
         @torch.no_grad()
         def teach(module: torch.nn.Module, inputs: tuple[Tensor]) -> None:  # after Mixup and the like
             if module.training:
-                images = F.interpolate(
-                    (inputs[0] * colours.std + colours.mean - mean) / std, (finder.size,) * 2, mode="area"
-                )
+                images = area_resize((inputs[0] * colours.std + colours.mean - mean) / std, (finder.size,) * 2)
                 found = finder.describe(images, with_tokens=True)
                 scores = part_scores(found["tokens"].float(), found["attention"].float(), parts.prototypes).float()
                 on_object = (_OBJECT_SHARPNESS * scores[:, :1]).sigmoid()

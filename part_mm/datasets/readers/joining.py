@@ -1,0 +1,137 @@
+"""Joins a table of photographs to a second table of labels, by an id that both have."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from ...errors import PartError
+from ..reading import Reading, flag
+from ..spreadsheet import Row, key_of
+from .columns import has_label_column
+from .file_names import FileNames
+from .sheets import TEXT, WORKBOOKS, Sheet, read_sheets
+
+_MOST_TRIED = 50
+_NO_CLASS = ("unknown", "unclassified", "animal")  # Camtrap DP's types of observation that name nothing
+
+
+def with_labels_joined(sheet: Sheet, others: Sequence[Path], files: FileNames, reading: Reading) -> Sheet | None:
+    """None if the sheet has labels of its own, or no other table fits it."""
+    if not sheet.header or has_label_column(sheet, reading):
+        return None
+    tables = [path for path in others if path != sheet.path and path.suffix.lower() in (*TEXT, *WORKBOOKS)]
+    joined = []
+    for path in tables[:_MOST_TRIED]:
+        for labels in _tables_with_ids(path, sheet, reading):
+            if _is_camtrap_dp(sheet, labels):
+                joined.append(_camtrap_dp(sheet, labels))
+            elif has_label_column(labels, reading) and (keys := _shared_id(sheet, labels, files)):
+                joined.append(_by_id(sheet, labels, *keys))
+    if len(joined) > 1:
+        names = " and ".join(str(each.joined_with) for each in joined)
+        raise PartError(
+            f"{names} both hold labels for {sheet.path}. Move one away, or pass {flag('label-column', 'NAME')}."
+        )
+    return joined[0] if joined else None
+
+
+def _id_columns(sheet: Sheet) -> list[int]:
+    return [column for column, heading in enumerate(sheet.header) if key_of(heading).endswith(("id", "key"))]
+
+
+def _tables_with_ids(path: Path, sheet: Sheet, reading: Reading) -> list[Sheet]:
+    ids = {cell for column in _id_columns(sheet) for cell in sheet.values(column) if cell}
+    try:
+        return [table for table in read_sheets(path, ids.__contains__, reading.encoding) if table.header]
+    except PartError:  # It is named as unreadable where it is tried as a label file.
+        return []
+
+
+def _shared_id(sheet: Sheet, labels: Sheet, files: FileNames) -> tuple[int, int] | None:
+    """The column of each that holds it. It must tell the photographs apart, and not be their file name."""
+    for column in _id_columns(sheet):
+        ids = sheet.values(column)
+        names_the_file = all(map(files.is_image, ids[:200]))
+        has_other_paths = any(files.is_image(cell) for c, cell in enumerate(sheet.rows[0].cells) if c != column)
+        if len(set(ids)) < len(ids) or (names_the_file and not has_other_paths):
+            continue
+        heading = key_of(sheet.header[column])
+        in_labels = labels.column(
+            *(("image_id", "photo_id", "media_id", "file_id", "id") if heading == "id" else [heading])
+        )
+        if in_labels is not None:
+            referred = set(labels.values(in_labels)) - {""}
+            if referred and 2 * len(referred & set(ids)) >= len(referred):
+                return column, in_labels
+    return None
+
+
+def _by_id(sheet: Sheet, labels: Sheet, column: int, in_labels: int) -> Sheet:
+    """A row for each label. A photograph that has none gets no row, and is counted as left out."""
+    ours = {key_of(heading) for heading in sheet.header}
+    added = [c for c, heading in enumerate(labels.header) if c != in_labels and key_of(heading) not in ours]
+    rows_by_id = defaultdict(list)
+    for identifier, row in zip(labels.values(in_labels), labels.rows, strict=True):
+        rows_by_id[identifier].append([_cell(row, c) for c in added])
+    rows = []
+    for identifier, row in zip(sheet.values(column), sheet.rows, strict=True):
+        own_cells = [_cell(row, c) for c in range(len(sheet.header))]
+        rows += [Row(row.line, [*own_cells, *cells]) for cells in rows_by_id[identifier]]
+    header = [*sheet.header, *(labels.header[c] for c in added)]
+    return replace(sheet, header=header, rows=rows, joined_with=labels.path)
+
+
+def _cell(row: Row, column: int | None) -> str:
+    cell = row.cells[column] if column is not None and column < len(row.cells) else ""
+    return "" if cell == "NA" else cell
+
+
+def _is_camtrap_dp(media: Sheet, observations: Sheet) -> bool:
+    needed = [media.column("mediaID"), media.column("filePath"), observations.column("observationType")]
+    return None not in needed
+
+
+def _records(sheet: Sheet) -> list[dict[str, str]]:
+    """Each row's cells, by their heading as `key_of` spells it. A missing one is empty."""
+    keys = list(map(key_of, sheet.header))
+    return [defaultdict(str, {key: _cell(row, c) for c, key in enumerate(keys)}) for row in sheet.rows]
+
+
+def _camtrap_dp(media: Sheet, observations: Sheet) -> Sheet:
+    """An observation is of one file, or of an event: every file of a deployment between two times."""
+    of_media, of_deployment = defaultdict(list), defaultdict(list)
+    for observation in _records(observations):
+        if observation["mediaid"]:
+            of_media[observation["mediaid"]].append(observation)
+        else:
+            start, end = (_time(observation[key], observations.path) for key in ("eventstart", "eventend"))
+            of_deployment[observation["deploymentid"]].append((start, end, observation))
+
+    box = ["bboxx", "bboxy", "bboxwidth", "bboxheight"]
+    rows = []
+    for row, file in zip(media.rows, _records(media), strict=True):
+        if not (file["filemediatype"] or "image").startswith("image"):
+            continue
+        observed = of_media[file["mediaid"]]
+        if not observed and (events := of_deployment[file["deploymentid"]]):
+            taken = _time(file["timestamp"], media.path)
+            observed = [observation for start, end, observation in events if start <= taken <= end]
+        path = file["filename"] if "://" in file["filepath"] and file["filename"] else file["filepath"]
+        for observation in observed:
+            label = observation["scientificname"] or observation["observationtype"]
+            cells = [path, label, observation["eventid"], file["deploymentid"], *(observation[key] for key in box)]
+            if label not in _NO_CLASS:
+                rows.append(Row(row.line, cells))
+    header = ["filePath", "scientificName", "eventID", "deploymentID", "bboxX", "bboxY", "bboxWidth", "bboxHeight"]
+    if not rows:
+        raise PartError(f"{observations.path} gives no photograph of {media.path} a label.")
+    return replace(media, header=header, rows=rows, joined_with=observations.path)
+
+
+def _time(text: str, source: Path) -> float:
+    try:
+        return datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()
+    except ValueError:
+        raise PartError(f"{source}: {text!r} is not a time such as 2026-05-01T06:30:00+02:00.") from None

@@ -1,0 +1,59 @@
+"""Names the files that may say something about the photographs, and that a reading has not used."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ...errors import PartError
+from ..catalog import Problem, is_clutter
+from ..survey import Survey, name_of, split_in, stem_of
+from .file_names import FileNames
+from .label_files import UNREAD_TABLES, files_nearby, is_ours, lists_images
+from .sheets import SUFFIXES, Sheet, read_sheets
+
+_SAYS_NOTHING = re.compile(r"(?i)read.?me|licen[cs]e|copyright|citation|changelog|requirements|notice|sources?$|^~\$")
+_HOLDS_LISTS = re.compile(r"(?i)meta(data)?|splits?|lists?|image_?sets|annotations?")
+_SAYS_SPLITS = re.compile(r"(?i)split|label|annot|meta|group")
+_MOST_ABOVE = 40
+
+
+def unused_beside(survey: Survey, accounted_for: str) -> list[Problem]:
+    """`accounted_for` is all that the reading has said, which names each file that it used or passed over."""
+    unused = []
+    for path in files_nearby(survey):
+        may_hold_data = path.lower().endswith((*SUFFIXES, *UNREAD_TABLES)) and not _SAYS_NOTHING.search(stem_of(path))
+        if may_hold_data and name_of(path) not in accounted_for and not is_ours(survey.root / path):
+            unused.append(Problem(path, "not used. If it names, groups or splits the photographs, save it as a table"))
+    return unused
+
+
+def lists_above(survey: Survey) -> list[Problem]:
+    """Lists of these very images one level up, as when the root that was given is a data set's images/."""
+    names = FileNames(survey) if (candidates := _files_above(survey.root)) else None
+    found = []
+    for path in candidates:
+        assert names is not None
+        with suppress(PartError, OSError):
+            if any(_lists_these(sheet, names) for sheet in read_sheets(path, names.is_image)):
+                advice = f"it lists these images, and is not used. For its splits and labels, pass {survey.root.parent}"
+                found.append(Problem(f"../{path.relative_to(survey.root.parent).as_posix()}", advice))
+    return found
+
+
+def _lists_these(sheet: Sheet, names: FileNames) -> bool:
+    sample = sheet.rows[:: 1 + len(sheet.rows) // 300]
+    present = sum(any(map(names.candidates, row.cells)) for row in sample)
+    return lists_images(sheet, names) and 2 * present >= len(sample)
+
+
+def _files_above(root: Path) -> list[Path]:
+    """Those whose name speaks of splits or labels, beside the root or in a folder of lists beside it."""
+    try:
+        beside = sorted(path for path in root.parent.iterdir() if path != root and not is_clutter(path.name))
+        inside = [
+            file for path in beside if _HOLDS_LISTS.fullmatch(path.name) and path.is_dir() for file in path.iterdir()
+        ]
+    except OSError:
+        return []
+    tables = [path for path in [*beside, *sorted(inside)] if path.suffix.lower() in SUFFIXES]
+    return [path for path in tables if split_in(path.stem) or _SAYS_SPLITS.search(path.stem)][:_MOST_ABOVE]
