@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv-lowest
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: setup demo test test-all lint
+.PHONY: setup demo test test-all test-lowest lint
 
 setup: .venv/installed
 
@@ -22,6 +23,14 @@ test: setup
 
 test-all: setup
 	$(PYTEST)
+
+# The oldest version of each library that we declare. The test tools come after, at their newest.
+test-lowest: setup
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[export,serve,tensorboard]'
+	$(BIN)/uv pip install --quiet --python $(LOWEST) pytest pytest-xdist hypothesis selenium httpx openpyxl
+	$(subst $(BIN),$(LOWEST)/bin,$(PYTEST)) -m "not slow"
 
 lint: setup
 	$(BIN)/ruff check .

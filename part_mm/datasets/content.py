@@ -36,7 +36,7 @@ def _digest(path: str, *unchanged_while: int) -> str:
 
 
 def read_with_digest(path: str | Path, read: Callable[[], T]) -> tuple[T, str]:
-    """What `read` makes of a file, with the digest of the very bytes that it read. That is empty if the file won't rest."""
+    """What `read` makes of a file, with the digest of the bytes that it read: none, if the file keeps changing."""
     for _ in range(3):
         before = _stamp(path)
         content, result = digest(path), read()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import PartError
+from ..errors import PartError, some_of
 from .catalog import Catalog, Problem, relative
 from .decisions import apply_decisions
 from .declared_groups import with_asked_groups

@@ -93,8 +93,8 @@ class ModelCard:
         return Path(root) if root else None
 
     def reading_for(self, data_root: str | Path | None, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """How to read that data: as the user said of the model's own, wherever that lies now, with the flags now `given`."""
-        remembered = {}
+        """How to read that data: as the user said of the model's own, wherever it lies, with the flags `given`."""
+        remembered: dict[str, Any] = {}
         if data_root and self.data_root:
             remembered = innermost(self.config["test_dataloader"]["dataset"]).get("reading") or {}
             if remembered and Path(data_root).resolve() != self.data_root.resolve():

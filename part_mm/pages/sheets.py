@@ -37,12 +37,15 @@ def headline(e: Evidence) -> str:
 
 
 def notes_on_regions(recognizer: Recognizer, evidence: Evidence) -> list[str]:
-    notes = []
-    if evidence.deciding:
-        notes.append(f"The bold outline is round the {'part' if evidence.has_parts else 'region'} that counts most.")
     if recognizer.parts_have_identity and not evidence.has_parts:
-        notes.append(f"{recognizer.why_no_parts}, so the regions are a grid.")
-    return notes
+        return [f"{recognizer.why_no_parts}, so the regions are a grid."]
+    return []
+
+
+def caption(e: Evidence, note: str) -> str:
+    """For `evidence_picture`."""
+    on_outline = f"The bold outline is round the {'part' if e.has_parts else 'region'} that counts most."
+    return f"{note} {on_outline}".strip() if e.deciding else note
 
 
 def evidence_picture(e: Evidence) -> np.ndarray:
@@ -65,7 +68,7 @@ def evidence_sheet(e: Evidence, note: str = "", is_unknown: bool = False) -> Fig
     words = lettered("\n".join([*textwrap.wrap(title, 100), *textwrap.wrap(subtitle, 100)]))
     sections[0].suptitle(words.pop("s"), fontsize=13, **words)
     photo, bars = sections[0].subplots(1, 2, width_ratios=[1.15, 1])
-    show(photo, evidence_picture(e), textwrap.fill(note, 75), size=9)
+    show(photo, evidence_picture(e), textwrap.fill(caption(e, note), 75), size=9)
     _bars(bars, e)
     if e.rows:
         _examples(sections[1], e)

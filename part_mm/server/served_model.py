@@ -21,7 +21,7 @@ from ..inference.prediction_files import PredictionTable
 from ..inference.recognizer import Outputs, Recognizer
 from ..inference.subjects import Subject
 from ..pages.html import data_url, jpeg
-from ..pages.sheets import evidence_picture, headline, hex_colour, notes_on_regions
+from ..pages.sheets import caption, evidence_picture, headline, hex_colour, notes_on_regions
 from .photographs import OfferedPhotographs
 
 TYPICAL = 4
@@ -123,7 +123,7 @@ class ServedModel:
             margin=evidence.margin,
             headline=headline(evidence),
             has_parts=evidence.has_parts,
-            note=" ".join(notes_on_regions(self.recognizer, evidence)),
+            note=caption(evidence, " ".join(notes_on_regions(self.recognizer, evidence))),
             picture=data_url(jpeg(evidence_picture(evidence), 640)),
             shares=_shares(evidence),
             rows=_rows_of_parts(evidence),

@@ -96,12 +96,14 @@ def test_the_command_keeps_files_of_one_name_apart_and_survives_odd_names(traine
     assert "The nearest are" in cli("explain", model, "in", "--out", "why", "--versus", "F/A", code=1)
 
 
-def test_a_trained_models_shares_are_measured_by_running_it_without_each_part(trained):
+def test_a_trained_models_shares_are_measured_by_running_it_without_each_patch(trained):
     model = load_model(trained.checkpoint, with_parts=True)
     image, steps = photo(height=37, width=37), model.card.preprocessing  # The view is then a plain crop.
     e = weigh_evidence(recognizer_for(model), image, examples=False)
     assert sum(e.shares) == pytest.approx(np.log(e.score / e.versus_score), abs=1e-4)
-    labels = cv2.resize(e.labels, (37, 37), interpolation=cv2.INTER_NEAREST_EXACT)
+    labels = np.zeros((37, 37), np.uint8)
+    labels[2:34, 2:34] = cv2.resize(e.labels[35:588, 35:588], (32, 32), interpolation=cv2.INTER_NEAREST_EXACT)
+    assert np.ptp(e.without) > 0.1
     for region in np.unique(labels[2:34, 2:34]):
         blanked = np.where(labels[..., None] == region, np.uint8(np.round(steps.mean[::-1])), image)
         scores = dict(predict(model, blanked, top_k=6)[0].top)

@@ -40,7 +40,7 @@ def test_planted_faults_come_first(planted, cli, tmp_path):
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;b&gt;x" in page
     assert "<b>x" not in page
-    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
 
 
 def test_new_data_with_some_of_the_classes_and_a_bad_file(planted, tmp_path):

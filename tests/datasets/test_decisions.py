@@ -66,7 +66,7 @@ def test_a_table_that_a_spreadsheet_saved_again_is_read_and_grows(root):
 
 
 @pytest.mark.parametrize(
-    ("row", "words"), [("2,,label,a/0.png,b,", "newer part_mm"), ("1,,delete,a/0.png,,", "line 3")]
+    ("row", "words"), [("3,,label,a/0.png,b,", "newer part_mm"), ("1,,delete,a/0.png,,", "line 3")]
 )
 def test_a_row_that_is_not_understood_stops_the_reading(root, row, words):
     decide(root, "exclude", "b/0.png")

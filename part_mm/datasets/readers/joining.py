@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ...errors import PartError
-from ..reading import Reading, flag
+from ..reading import Reading
 from ..spreadsheet import Row, key_of
 from .columns import has_label_column
 from .file_names import FileNames
@@ -32,7 +32,7 @@ def with_labels_joined(sheet: Sheet, others: Sequence[Path], files: FileNames, r
     if len(joined) > 1:
         names = " and ".join(str(each.joined_with) for each in joined)
         raise PartError(
-            f"{names} both hold labels for {sheet.path}. Move one away, or pass {flag('label-column', 'NAME')}."
+            f"{names} both hold labels for {sheet.path}. Move one away, or name its column with --label-column."
         )
     return joined[0] if joined else None
 
