@@ -157,9 +157,8 @@ def measure_memory(model: Path, catalog: Catalog, scratch: Path) -> None:
     detections = save_detections(scratch / "detections.json", images)
     plain = peak_gigabytes(model, scratch / "season", scratch / "plain.csv")
     boxed = peak_gigabytes(model, scratch / "season", scratch / "boxed.csv", "--boxes", detections)
-    print(
-        f"Plain: {plain:.2f} GB. With {DETECTIONS:,} detections ({detections.stat().st_size / 1e6:.0f} MB): {boxed:.2f} GB"
-    )
+    megabytes = detections.stat().st_size / 1e6
+    print(f"Plain: {plain:.2f} GB. With {DETECTIONS:,} detections in {megabytes:.0f} MB: {boxed:.2f} GB")
 
 
 if __name__ == "__main__":

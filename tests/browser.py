@@ -35,6 +35,24 @@ class Browser(webdriver.Chrome):
     def drop(self, path):
         self.execute_script(_DROP, path.name, list(path.read_bytes()))
 
+    def click(self, selector):
+        """Away from the top, where the messages lie over the page."""
+        self.execute_script("arguments[0].scrollIntoView({block: 'center'})", self.one(selector))
+        self.one(selector).click()
+
+    def open_tab(self, name):
+        self.one(f"nav [href='#{name}']").send_keys(webdriver.Keys.ENTER)
+
+    def drag_in(self, path):
+        """A file or a folder, as from a file manager."""
+        data = dict(items=[], files=[str(path)], dragOperationsMask=1)
+        for kind in "dragEnter", "dragOver", "drop":
+            self.execute_cdp_cmd("Input.dispatchDragEvent", dict(type=kind, x=100, y=200, data=data))
+
+    def is_in_view(self, element):
+        script = "const {top, bottom} = arguments[0].getBoundingClientRect(); return top >= 0 && bottom <= innerHeight"
+        return self.execute_script(script, element)
+
     def set_width(self, width, height=800):
         size = dict(width=width, height=height, deviceScaleFactor=1, mobile=width < 700)
         self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
@@ -60,9 +78,9 @@ def start_browser():
 
 
 @contextmanager
-def serving(app):
+def serving(app, port=0):
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", int(port))) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 
 # Many tests ask for exact equality, which a GPU does not give. benchmarks/gpu.sh runs those that are meant for one.
 if not os.environ.get("PART_MM_TEST_GPU"):
@@ -12,7 +13,7 @@ import torch
 import part_mm
 from part_mm.cli import main
 from part_mm.datasets.demo import write_demo_set
-from tests.helpers import quick_train, write_overlapping, write_tinted
+from tests.helpers import quick_train, write_overlapping, write_tinted, write_week
 from tests.tiny_families import tiny_families
 
 gc.set_threshold(50_000)  # Imports and tracing make objects by the million.
@@ -98,3 +99,27 @@ def fitted_on_overlapping(tiny, overlapping, tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained_on_overlapping(overlapping, tmp_path_factory):
     return quick_train(overlapping, tmp_path_factory.mktemp("run"), epochs=6, holdout=0.3)
+
+
+@pytest.fixture(scope="session")
+def _first_week(tiny, tmp_path_factory):
+    root = tmp_path_factory.mktemp("week")
+    write_week(root)
+    part_mm.fit(root / "photos", root / "work_dirs/photos", backbone="tiny-dino", parts=0)
+    return root
+
+
+@pytest.fixture
+def week(_first_week, tmp_path):
+    """The folders of `write_week` in the working directory, and the path of a model that was fitted on them."""
+    shutil.copytree(_first_week, tmp_path, dirs_exist_ok=True)
+    return tmp_path / "work_dirs/photos/model.pth"
+
+
+@pytest.fixture
+def browser():
+    from tests.browser import start_browser
+
+    with start_browser() as started:
+        started.set_width(1280)
+        yield started

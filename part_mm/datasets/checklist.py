@@ -93,14 +93,15 @@ def _with_nearest(names: list[str], known: KnownNames, limit: int = 8) -> str:
 
 def _read_lists(path: Path, known: KnownNames, encoding: str | None) -> Lists:
     rows = read_name_table(path, known, encoding)
+    header, rows = _under_the_header(rows, known)
     if not rows:
         return {None: []}
-    classes = class_column(rows, known)
-    header, rows = _under_the_header(rows, known)
     headings = [key_of(cell) for cell in header]
-    others = [column for column in range(len(rows[0].cells)) if column != classes] if rows else []
+    sites = [column for column, heading in enumerate(headings) if heading in _SITE_HEADINGS]
+    classes = class_column(rows, known, besides=sites)
+    others = [column for column in range(len(rows[0].cells)) if column != classes]
 
-    if sites := [column for column in others if header and headings[column] in _SITE_HEADINGS]:
+    if sites and others:
         return _from_pairs(path, rows, sites[0], classes)
     if not others:
         return {None: [row.cells[classes] for row in rows]}

@@ -14,7 +14,7 @@ from ..pictures import draw_part_map, part_colour
 from .charts import new_figure, show
 from .fonts import lettered
 
-FOR, AGAINST = "#14213d", "#c4004f"  # No part has a colour near either.
+FOR, AGAINST = "#101010", "#c4004f"  # No part has a colour near either.
 _NAMES_IN_A_ROW = 8
 _ROW_HEIGHT = 1.15  # of the examples, in squares: one, and room for a title
 

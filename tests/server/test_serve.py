@@ -4,6 +4,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 from fastapi.testclient import TestClient
@@ -11,17 +12,10 @@ from fastapi.testclient import TestClient
 import part_mm
 from part_mm.datasets.layouts import read_catalog
 from part_mm.server import guard
-from part_mm.server.app import make_app
 from part_mm.server.session import ReviewSession
 from tests.helpers import free_port, write_week
-
-
-def client_of(session, token=None):
-    return TestClient(make_app(session, token), base_url="http://localhost:8000")
-
-
-def upload(path, name=None):
-    return dict(files=dict(file=(name or Path(path).name, Path(path).read_bytes())))
+from tests.season import LEFT, RIGHT, write_scene
+from tests.server.clients import client_of, decide, undo, upload
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +71,7 @@ def test_another_site_can_neither_read_nor_write(session, headers):
     client = client_of(session)
     assert client.get("/api/state", headers={"origin": "http://localhost:8000"}).status_code == 200
     assert client.get("/api/state", headers=headers).status_code == 403
-    assert client.post("/api/undo", headers=headers).status_code == 403
+    assert client.post("/api/update", headers=headers).status_code == 403
 
 
 def test_a_token_is_needed_once_there_is_one(session):
@@ -111,19 +105,17 @@ def test_a_week_of_work_leaves_the_photographs_alone(tiny, tmp_path):
     assert [{each["name"].split("/")[1] for each in side} for side in suspect["typical"]] == [{"green"}, {"blue"}]
     assert client.get(f"/photo/{suspect['key']}").headers["content-type"] == "image/jpeg"
     assert [client.get(f"/photo/{name}").status_code for name in ("model.pth", wrong, "..%2Fmodel.pth")] == [404] * 3
-    client.post("/api/decide", json=dict(action="exclude", keys=[suspect["key"]]))
+    excluded = decide(client, "exclude", [suspect]).json()
     assert wrong not in [photo.path for photo in read_catalog("photos").photos()]
-    assert client_of(ReviewSession(first, "photos")).post("/api/undo").json()["undone"][0]["name"] == Path(wrong).name
-    assert client.post("/api/decide", json=dict(action="label", keys=[suspect["key"]], label=" BLUE")).json() == {
-        "label": "blue"
-    }
+    assert undo(client_of(ReviewSession(first, "photos")), excluded).json()["photographs"][0]["name"] == wrong
+    assert decide(client, "label", [suspect], " BLUE").json()["label"] == "blue"
 
-    session.scan.thread.join()
+    session.new.job.thread.join()
     waiting = client.get("/api/label").json()
-    group = waiting["groups"][0]
+    group = waiting["groups"][0]["photographs"]
     assert ({each["name"].split("/")[1] for each in group}, len(group)) == ({"stripes"}, 6)
     assert waiting["unreadable"] == ["notes.jpg: an empty file"]
-    client.post("/api/decide", json=dict(action="label", keys=[each["key"] for each in group], label="=stripes"))
+    decide(client, "label", group, "=stripes", is_new_class=True)
     assert "'=stripes" in Path("photos/part_mm_decisions.csv").read_text()
 
     for choice, served in ("discard", "photos"), ("keep", "photos_2"):
@@ -132,7 +124,7 @@ def test_a_week_of_work_leaves_the_photographs_alone(tiny, tmp_path):
         changes = client.get("/api/state").json()["update"]["result"]["changes"]
         assert (changes["added"], changes["relabelled"], changes["classes_added"]) == (6, 1, ["=stripes"])
         assert Path(client.post(f"/api/update/{choice}").json()["model"]).parent.name == served
-    session.scan.thread.join()
+    session.new.job.thread.join()
     assert client.post("/predict", **upload("new/stripes/0.png")).json()["top"][0]["label"] == "=stripes"
     assert {path: path.read_bytes() for path in before} == before
 
@@ -147,18 +139,42 @@ def test_the_review_survives_a_moved_data_set(tiny, tmp_path):
     assert client.get(f"/photo/{suspect['typical'][0][0]['key']}").status_code == 200
 
 
-def test_a_decided_photograph_leaves_the_review_until_it_is_undone(fitted_on_overlapping, overlapping):
-    client = client_of(ReviewSession(fitted_on_overlapping.checkpoint, shutil.copytree(overlapping, "data")))
+def test_predict_takes_boxes_a_checklist_and_a_precision(fitted):
+    write_scene("scene.png", {LEFT: "red", RIGHT: "blue"}, "2026:05:01")
+    Path("ranks.csv").write_text("class,hue\nred,warm\nyellow,warm\nblue,cool\ngreen,cool\n")
+    client = client_of(ReviewSession(fitted.checkpoint, taxonomy="ranks.csv"))
+    options = dict(only=["red", "green"], precision=0.5, unknown_below=0)
+    expected = part_mm.predict(fitted.checkpoint, "scene.png", boxes=[LEFT, RIGHT], taxonomy="ranks.csv", **options)
+    form = dict(boxes=json.dumps([LEFT, RIGHT]))
+    records = client.post("/predict", params=options, data=form, **upload("scene.png")).json()
+    for name in "label", "excluded_label", "accepted", "taxon", "time":
+        assert [record[name] for record in records] == [getattr(each, name) for each in expected]
+    assert [(record["box_x"], record["excluded_label"]) for record in records] == [(30, None), (200, "blue")]
 
-    def waiting():
-        return [item["key"] for item in client.get("/api/review").json()["items"]]
+    assert client.post("/predict?boxes=[]", **upload("scene.png")).json()[0]["label"] == "empty"
+    for query, words in (
+        ("boxes=[[400,0,9,9]]", "lies outside"),
+        ("only=ranks.csv", "none of"),
+        ("precision=95", "share"),
+    ):
+        assert words in client.post(f"/predict?{query}", **upload("scene.png")).json()["error"]
 
-    keys = waiting()
-    assert len(keys) > 4
-    client.post("/api/decide", json=dict(action="keep", keys=keys[:1]))
-    client.post("/api/decide", json=dict(action="exclude", keys=keys[1:4]))
-    assert waiting() == keys[4:]
-    client.post("/api/undo")  # One undo takes back all three.
-    assert waiting() == keys[1:]
-    client.post("/api/undo")
-    assert waiting() == keys
+
+def test_it_works_behind_a_proxy_with_tls_under_a_path(session):
+    """As nginx passes a browser's requests on: with the server's own address as the host."""
+    client = client_of(session, "abc")
+    proxy = {"x-forwarded-proto": "https"}
+    opened = client.get("/?token=abc", headers=proxy, follow_redirects=False)
+    assert urljoin("https://lab.example/birds/?token=abc", opened.headers["location"]) == "https://lab.example/birds/"
+    assert "Secure" in opened.headers["set-cookie"]
+    browser = {**proxy, "origin": "https://lab.example", "cookie": "part_mm_token=abc"}
+    for more, status in ({"sec-fetch-site": "same-origin"}, 400), ({"x-forwarded-host": "lab.example"}, 400), ({}, 403):
+        assert client.post("/api/update", headers=browser | more).status_code == status
+
+
+def test_a_model_away_from_its_data_says_why_it_has_no_neighbours(fitted, tinted):
+    image = next(tinted.glob("test/red/*"))
+    Path("far/away").mkdir(parents=True)
+    for model, count in (fitted.checkpoint, 6), (shutil.copy(fitted.checkpoint, "far/away"), 0):
+        answer = client_of(ReviewSession(Path(model))).post("/predict?pictures=true", **upload(image)).json()
+        assert (len(answer["nearest"]), "--data-root" in (answer["why_no_nearest"] or "")) == (count, not count)

@@ -1,5 +1,6 @@
 """The rows of a small table that is about classes, and not about photographs: a checklist or a taxonomy."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from ...errors import PartError
@@ -43,11 +44,11 @@ def filled(row: Row) -> int:
     return sum(1 for cell in row.cells if cell)
 
 
-def class_column(rows: list[Row], known: KnownNames) -> int:
+def class_column(rows: list[Row], known: KnownNames, besides: Collection[int] = ()) -> int:
     """The column that names most of the classes. Of equals, the one with their own spelling, and then the first."""
 
     def merit(column: int) -> tuple[int, int]:
         cells = {row.cells[column] for row in rows} - {""}
         return len({name for cell in cells for name in known.matches(cell)}), len(cells & set(known.classes))
 
-    return max(range(len(rows[0].cells)), key=merit)
+    return max((column for column in range(len(rows[0].cells)) if column not in besides), key=merit, default=0)

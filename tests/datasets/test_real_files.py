@@ -1,0 +1,177 @@
+"""Data as people really keep them: in two tables, in two layouts, beside raw files, or moved."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import part_mm
+from part_mm.datasets.images import UnreadableImage, read_image
+from part_mm.datasets.layouts import read_catalog
+from tests.helpers import edited, photo, write_photos
+from tests.season import rows_of
+
+ROOT = Path("data")
+
+
+def read(root=ROOT, **reading):
+    catalog = read_catalog(root, reading=reading)
+    return {p.path: (split, catalog.classes[p.label]) for split, photos in catalog.splits.items() for p in photos}
+
+
+def write(name, *lines):
+    (ROOT / name).parent.mkdir(parents=True, exist_ok=True)
+    (ROOT / name).write_text("\n".join(lines) + "\n")
+
+
+@pytest.mark.parametrize("reading", [{}, dict(table="media.csv")])
+def test_camtrap_dp_is_joined_by_file_and_by_event(reading):
+    write_photos(ROOT, [f"media/{name}.jpg" for name in "abcdef"])
+    times = ["06:00:00Z", "06:00:05Z", "09:00:00+02:00", "07:00:01Z", "12:00:00Z", "13:00:00Z", "06:00:00Z"]
+    write(
+        "media.csv",
+        "mediaID,deploymentID,captureMethod,timestamp,filePath,filePublic,fileName,fileMediatype,favorite",
+        *(
+            f"m{i},d1,activityDetection,2026-05-01T{time},media/{name},true,{name},{kind},false"
+            for i, (time, name) in enumerate(zip(times, [*(f"{n}.jpg" for n in "abcdef"), "g.mp4"], strict=True))
+            for kind in ["video/mp4" if name.endswith("mp4") else "image/jpeg"]
+        ),
+    )
+    write(
+        "observations.csv",
+        "observationID,deploymentID,mediaID,eventID,eventStart,eventEnd,observationLevel,observationType,"
+        "scientificName,count,bboxX,bboxY,bboxWidth,bboxHeight",
+        "o1,d1,m0,e1,2026-05-01T06:00:00Z,2026-05-01T06:00:00Z,media,animal,Anas crecca,1,0.25,0.25,0.5,0.5",
+        "o2,d1,m1,e1,2026-05-01T06:00:05Z,2026-05-01T06:00:05Z,media,blank,,,,,,",
+        "o3,d1,,e2,2026-05-01T07:00:00Z,2026-05-01T07:00:02Z,event,animal,Ardea alba,1,,,,",
+        "o4,d1,m4,e3,2026-05-01T12:00:00Z,2026-05-01T12:00:00Z,media,unclassified,,,,,,",
+    )
+    write("deployments.csv", "deploymentID,latitude,longitude", "d1,51.2,4.7")
+    assert {path: label for path, (_, label) in read(**reading).items()} == {
+        "media/a.jpg#xywh=16,12,32,24": "Anas crecca",
+        "media/b.jpg": "blank",
+        "media/c.jpg": "Ardea alba",
+        "media/d.jpg": "Ardea alba",
+    }
+    catalog = read_catalog(ROOT, reading=reading)
+    assert [catalog.groups[f"media/{name}.jpg"] for name in "bcd"] == ["e1", "e2", "e2"]
+    assert [problem.path for problem in catalog.problems] == ["media/e.jpg", "media/f.jpg"]
+
+
+def test_any_two_tables_are_joined_by_an_id():
+    write_photos(ROOT, ["img/x.jpg", "img/y.jpg", "img/z.jpg"])
+    write("images.csv", "id,file,width", "12,img/x.jpg,64", "7,img/y.jpg,64", "9,img/z.jpg,64")
+    write("labels.csv", "id;image_id;species;split", "1;7;wren;train", "2;12;jay;train", "3;9;jay;test")
+    assert read() == {"img/x.jpg": ("train", "jay"), "img/y.jpg": ("train", "wren"), "img/z.jpg": ("test", "jay")}
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("val/val_annotations.txt", ["v0.jpg\tn02\t0\t32\t44\t62", "v1.jpg\tn01\t5\t3\t57\t60"]),
+        ("val/val_annotations.txt", ["v0.jpg n02 0 32 44 62", "v1.jpg n01 5 3 57 60"]),
+        ("val.csv", ["file,label", "v0.jpg,N02", "v1.jpg,n01"]),
+    ],
+)
+def test_class_folders_for_training_beside_a_flat_val_with_a_table(name, lines):
+    train = [f"train/{label}/images/{label}_{i}.jpg" for label in ("n01", "n02") for i in range(2)]
+    write_photos(ROOT, [*train, "val/images/v0.jpg", "val/images/v1.jpg", "test/images/t0.jpg"])
+    for label in "n01", "n02":
+        write(f"train/{label}/{label}_boxes.txt", *(f"{label}_{i}.jpg\t0\t{i}\t63\t58" for i in range(2)))
+    write(name, *lines)
+    expected = {path: ("train", path.split("/")[1]) for path in train}
+    expected |= {"val/images/v0.jpg": ("val", "n02"), "val/images/v1.jpg": ("val", "n01")}
+    assert read() == read(table=name) == expected
+    write(name, *(line.replace("n01", "n09") for line in lines))
+    with pytest.raises(part_mm.PartError, match="classes that the training folders lack: n09"):
+        read()
+
+
+@pytest.mark.parametrize("name", ["class_names.txt", "groups.json", "info.yaml", "folds.pkl"])
+def test_a_file_beside_the_images_that_is_not_used_is_named(cli, name):
+    write_photos(ROOT, [f"{label}/{i}.jpg" for label in "01" for i in range(5)])
+    write("README.txt", "Photographs of birds.")
+    assert "Problems: 0" in cli("check", ROOT)
+    write(name, '{"0": "wren", "1": "jay"}')
+    printed = cli("check", ROOT)
+    assert f"{name}: not used" in printed
+    assert "Problems: 1" in printed
+
+
+def test_split_lists_one_level_up_are_named(cli):
+    write_photos(ROOT / "images", [f"{label}/{label}{i}.jpg" for label in "ab" for i in range(5)])
+    write("meta/test.txt", "a/a0", "b/b0")
+    write("val.txt", "other/1.jpg", "other/2.jpg")
+    printed = cli("check", ROOT / "images")
+    assert "../meta/test.txt: it lists these images, and is not used" in printed
+    assert "Problems: 1" in printed
+
+
+@pytest.mark.parametrize("folder", ["_unlabeled", "Unlabelled", "no_label", "not sure"])
+@pytest.mark.parametrize("split", ["", "train/"])
+def test_a_tools_folder_for_photographs_without_a_label_is_no_class(folder, split):
+    write_photos(ROOT, [f"{split}{name}/1.jpg" for name in ("a", "b", folder)])
+    catalog = read_catalog(ROOT)
+    assert (catalog.classes, "without a label" in catalog.problems[0].problem) == (["a", "b"], True)
+
+
+def test_one_class_spelt_twice_is_named(cli):
+    write_photos(ROOT, [f"{name}/{i}.jpg" for name in ("Fish crow", "fish crow", "jay") for i in range(5)])
+    assert "Fish crow: one class spelt twice, also as fish crow" in cli("check", ROOT)
+    assert len(part_mm.check(ROOT).as_json()["problems"]) == 1
+    write_photos(Path("flat"), ["1.jpg", "2.jpg"])
+    Path("flat/labels.csv").write_text("path,label\n1.jpg,Fish crow\n2.jpg,Fish_crow\n")
+    assert "one class spelt twice" in cli("check", "flat", code=1)
+
+
+def test_a_raw_files_preview_is_never_scored_and_a_pair_counts_once(fitted, cli):
+    write_photos(ROOT, ["a/1.jpg", "b/1.jpg"])
+    for name in "a/1.NEF", "b/2.dng":
+        Image.fromarray(photo()).save(ROOT / name, "TIFF", tiffinfo={254: 1})
+    catalog = read_catalog(ROOT)
+    assert [photo.path for photo in catalog.photos()] == ["a/1.jpg", "b/1.jpg"]
+    assert [(path, "raw file" in problem) for path, problem in catalog.problems] == [("b/2.dng", True)]
+    rows = rows_of(cli("predict", fitted.checkpoint, ROOT))
+    assert [(row["path"][5:], "raw file" in row["error"]) for row in rows] == [
+        ("a/1.jpg", False),
+        ("b/1.jpg", False),
+        ("b/2.dng", True),
+    ]
+    with pytest.raises(UnreadableImage, match="raw file"):
+        read_image(shutil.copy(ROOT / "b/2.dng", "renamed.tif"))
+
+
+def test_the_remembered_reading_holds_for_a_copy_and_under_one_more_flag(tiny, tinted, cli):
+    shutil.copytree(tinted / "train", ROOT / "img")
+    paths = sorted(path.relative_to(ROOT) for path in ROOT.glob("img/*/*"))
+    rows = [f"{path},{path.parent.name},{'xy'[i % 2]},s{i // 2}" for i, path in enumerate(paths)]
+    write("sheet.csv", "path,colour,batch no,who", *rows)
+    reading = dict(table=str((ROOT / "sheet.csv").absolute()), label_column="colour")
+    model = part_mm.fit(ROOT, backbone="tiny-dino", parts=0, reading=reading).checkpoint
+    before = part_mm.report(model, ROOT, "report")["recall"]
+    shutil.move(ROOT, "moved")
+    assert part_mm.report(model, "moved", "report")["recall"] == before
+    updated = part_mm.fit("moved", from_model=model, reading=dict(group_column="who"))
+    assert (updated.classes, updated.groups) == (4, 32)
+
+    shutil.copytree(tinted / "test", "other")  # Other data take none of those flags.
+    assert part_mm.load_model(model).card.reading_for("other") == {}
+    for command in ("guide", model), ("explain", model, "other/red"):
+        flags = "--data-root", "moved", "--out", command[0], "--label-column"
+        cli(*command, *flags, "colour")
+        assert "has no column 'tint'" in cli(*command, *flags, "tint", "--table", "sheet.csv", code=1)
+
+
+def test_check_and_fit_agree_on_too_many_classes(tiny, tinted, cli, monkeypatch):
+    for module in "part_mm.datasets.check", "part_mm.fitting.plan":
+        monkeypatch.setattr(f"{module}.MAX_CLASSES", 3)
+    assert "4 classes are over its limit of 3" in cli("check", tinted, code=1)
+    assert "over the limit of 3" in cli("fit", tinted, "--backbone", tiny, code=1)
+
+
+def test_every_class_gets_a_folder_of_its_own(fitted, tinted, cli):
+    model = edited(fitted.checkpoint, classes=["a/b", "a%2Fb", "é" * 150, "é" * 150 + "x"])
+    rows = rows_of(cli("predict", model, tinted / "test", "--copy-into", "sorted", "--unknown-below", 0))
+    assert len({(row["label"], Path(row["copied_to"]).parent) for row in rows}) == 4
+    assert len(list(Path("sorted").iterdir())) == 4
