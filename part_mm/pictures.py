@@ -40,7 +40,7 @@ def draw_part_map(
 ) -> np.ndarray:
     """Tint and outline each part of `labels`, which has the image's size, and dim the background.
 
-    A `deciding` part is left as it is, inside a bold outline.
+    A `deciding` part is left as it is, inside a bold outline, and no number hides it.
     """
     out, scale = np.where(labels[..., None] > 0, image, image * 0.6), max(labels.shape) / 640
     parts = [int(part) for part in np.unique(labels) if part]
@@ -58,7 +58,7 @@ def draw_part_map(
         out = outline(out, labels == deciding, 3 * scale)
     if not numbered:
         return out
-    for part in parts:  # at its deepest point
+    for part in (part for part in parts if part != deciding):  # at its deepest point
         x, y = cv2.minMaxLoc(cv2.distanceTransform(np.pad(np.uint8(labels == part), 1), cv2.DIST_L2, 3))[3]
         cv2.circle(out, (x, y), round(10 * scale), (30, 30, 30), cv2.FILLED, cv2.LINE_AA)
         (width, height), _ = cv2.getTextSize(str(part), cv2.FONT_HERSHEY_SIMPLEX, 0.5 * scale, 1)

@@ -29,4 +29,4 @@ def crop_part(image: np.ndarray, labels: np.ndarray, part: int, side: int = 200)
         return None
     left, top, right, bottom = box
     mask = resize((labels[top:bottom, left:right] == part).astype(np.float32), side, side) > 0.5
-    return outline(resize(image[top:bottom, left:right], side, side), mask, side / 200)
+    return outline(resize(image[top:bottom, left:right], side, side), mask, side / 160)

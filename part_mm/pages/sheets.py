@@ -44,8 +44,10 @@ def notes_on_regions(recognizer: Recognizer, evidence: Evidence) -> list[str]:
 
 def caption(e: Evidence, note: str) -> str:
     """For `evidence_picture`."""
-    on_outline = f"The bold outline is round the {'part' if e.has_parts else 'region'} that counts most."
-    return f"{note} {on_outline}".strip() if e.deciding else note
+    if not e.deciding:
+        return note
+    kind = "part" if e.has_parts else "region"
+    return f"{note} The bold outline shows the {kind} that counts most: {e.regions[e.deciding[0] - 1]}.".strip()
 
 
 def evidence_picture(e: Evidence) -> np.ndarray:

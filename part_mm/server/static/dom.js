@@ -4,6 +4,12 @@ export const find = (selector) => document.querySelector(selector);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const count = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
 
+/** A long name may break into lines after an underscore or a slash. */
+function breakable(child) {
+  if (typeof child !== "string") return child;
+  return child.split(/(?<=[_/])/).flatMap((piece, i) => (i > 0 ? [document.createElement("wbr"), piece] : piece));
+}
+
 /** `tag` may carry classes, as in "p.note". Children that are false or missing are left out. */
 export function el(tag, properties = {}, ...children) {
   const [name, ...classes] = tag.split(".");
@@ -11,7 +17,8 @@ export function el(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(name), rest);
   Object.assign(node.style, style);
   node.classList.add(...classes);
-  node.append(...children.flat().filter((child) => child || child === 0));
+  const shown = children.flat().filter((child) => child || child === 0);
+  node.append(...shown.flatMap(breakable));
   return node;
 }
 
