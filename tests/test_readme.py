@@ -1,4 +1,4 @@
-"""Every code block of the README and of docs/shipping.md runs, on small synthetic data."""
+"""Every code block of the README, docs/shipping.md and docs/season.md runs, on small synthetic data."""
 
 import csv
 import os
@@ -12,8 +12,10 @@ from pathlib import Path
 
 import pytest
 
+import part_mm
 from part_mm.cli import main
-from tests.helpers import ROOT, free_port, run, write_cub
+from tests import season
+from tests.helpers import ROOT, free_port, run, write_cub, write_tinted
 
 SMALL = ["--size", "32", "--epochs", "1", "--pretrained", "none"]  # in place of 250 epochs at 448 px
 
@@ -47,7 +49,7 @@ def run_blocks(monkeypatch):
         for language, block in blocks:
             if language == "bash":
                 variables = {}
-                for line in block.splitlines():
+                for line in block.replace("\\\n", "").splitlines():
                     run_line(line, variables)
             elif language == "python":
                 monkeypatch.setattr(sys, "argv", ["example.py", "a.jpg"])
@@ -102,3 +104,25 @@ def test_the_examples_of_shipping(fitted, tinted, run_blocks, capsys):
     assert re.search(r"^a\.jpg red .*^a\.jpg\tred\t", capsys.readouterr().out, re.DOTALL | re.MULTILINE)
     with open("labels.csv", newline="") as file:
         assert [row["best_guess"] for row in csv.DictReader(file)] == ["blue"] * 5
+
+
+def test_the_seasons_page_goes_from_a_folder_to_the_summary(tiny, run_blocks):
+    photos = write_tinted(Path("photos"), dict(train=20))
+    fitted = part_mm.fit(photos, backbone=tiny, parts=0, unknown_below=0, reading=dict(no_groups=True))
+    shutil.copy(fitted.checkpoint, "model.pth")
+    season.megadetector(season.write_season(), "detections.json")
+    Path("checklist.csv").write_text("site,species\nnorth,red\nnorth,yellow\nsouth,green\nsouth,blue\n")
+    Path("taxonomy.csv").write_text("species,genus\nred,Warm\nyellow,Warm\ngreen,Cool\nblue,Cool\n")
+
+    run_blocks((ROOT / "docs/season.md").read_text().split("## Without a network")[0])
+    rows = season.rows_of(Path("rows.csv").read_text())
+    assert [(row["excluded_label"], row["accepted"]) for row in rows] == [
+        ("", "yes"),
+        ("blue", "no"),
+        ("", ""),
+        ("", "yes"),
+    ]
+    summary = season.rows_of(Path("summary.csv").read_text())
+    accepted = [(row["site"], row["day"], row["label"]) for row in summary if row["accepted"] == "1"]
+    assert accepted == [("north", "2026-05-01", "red"), ("south", "2026-05-01", "green")]
+    assert sum(int(row["count"]) for row in summary) == len(rows)

@@ -2,14 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
 from ..errors import PartError, some_of
 from .names import KnownNames, class_key
-from .readers.name_tables import class_column, filled, read_name_table
+from .readers.name_tables import REMARKS, class_column, filled, read_name_table
 from .spreadsheet import Row, key_of, whole_number
 
 ChecklistSource: TypeAlias = str | os.PathLike | Iterable[str] | Mapping[str, Iterable[str]]
@@ -68,6 +69,14 @@ class Checklist:
             )
         return self.classes_by_site[_site_key(site)]
 
+    def check_sites(self, sites: Collection[str | None]) -> list[str]:
+        """Refuses a site without a list. Returns a note on lists without a site, since one may be misspelt."""
+        for site in sites:
+            self.classes_at(site)
+        present = {_site_key(site) for site in sites if site is not None}
+        unused = [repr(site) for site in self.classes_by_site if site is not None and site not in present]
+        return [f"{self.source} has lists for sites without a photograph: {some_of(unused, 8)}."] if unused else []
+
 
 def _site_key(site: str) -> str:
     """A spreadsheet saves the folder 007 as 7."""
@@ -99,20 +108,21 @@ def _read_lists(path: Path, known: KnownNames, encoding: str | None) -> Lists:
     headings = [key_of(cell) for cell in header]
     sites = [column for column, heading in enumerate(headings) if heading in _SITE_HEADINGS]
     classes = class_column(rows, known, besides=sites)
-    others = [column for column in range(len(rows[0].cells)) if column != classes]
+    remarks = [column for column, heading in enumerate(headings) if heading and heading in REMARKS]
+    others = [column for column in range(len(rows[0].cells)) if column != classes and column not in remarks]
 
     if sites and others:
         return _from_pairs(path, rows, sites[0], classes)
     if not others:
-        return {None: [row.cells[classes] for row in rows]}
-    if header and all(_mark(row.cells[column]) in (*_TICKED, *_UNTICKED) for row in rows for column in others):
-        return _from_ticks(header, rows, classes, others)
+        return {None: [row.cells[classes] for row in rows if row.cells[classes]]}
+    if header and all(_holds_ticks(rows, column) for column in others):
+        return _from_ticks(path, header, rows, classes, others)
     if header and headings[classes] in _CLASS_HEADINGS:
         names = [row.cells[classes] for row in rows if row.cells[classes]]
-        if len(set(names)) == len(names) and all(headings[c] in (*_CLASS_HEADINGS, "notes", "") for c in others):
+        if len(set(names)) == len(names) and all(headings[c] in (*_CLASS_HEADINGS, "") for c in others):
             return {None: names}
     elif header and all(any(known.matches(row.cells[column]) for row in rows) for column in others):
-        return {site: [row.cells[c] for row in rows if row.cells[c]] for c, site in enumerate(header)}
+        return {header[c]: [row.cells[c] for row in rows if row.cells[c]] for c in sorted([classes, *others])}
     raise PartError(
         f"{path} has several columns, and none is headed site. Write one class on each line, or head two columns "
         "site and class."
@@ -140,8 +150,17 @@ def _from_pairs(path: Path, rows: list[Row], sites: int, classes: int) -> Lists:
     return dict(lists)
 
 
-def _from_ticks(header: list[str], rows: list[Row], classes: int, sites: list[int]) -> Lists:
+def _holds_ticks(rows: list[Row], column: int) -> bool:
+    """In half of its filled cells or more, so that a stray one is named."""
+    marks = [_mark(row.cells[column]) for row in rows if row.cells[column]]
+    return 2 * sum(mark in (*_TICKED, *_UNTICKED) for mark in marks) >= len(marks)
+
+
+def _from_ticks(path: Path, header: list[str], rows: list[Row], classes: int, sites: list[int]) -> Lists:
     """A row for each class, and a column for each site."""
+    for row, site in product(rows, sites):
+        if _mark(row.cells[site]) not in (*_TICKED, *_UNTICKED):
+            raise PartError(f"{path}, line {row.line}: {header[site]!r} is {row.cells[site]!r}. Write x, or nothing.")
     return {header[site]: [row.cells[classes] for row in rows if _mark(row.cells[site]) in _TICKED] for site in sites}
 
 

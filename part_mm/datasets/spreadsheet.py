@@ -16,6 +16,10 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def is_a_total(self) -> bool:
+        return key_of(next(filter(None, self.cells), "")) in ("total", "totals", "grandtotal", "sum")
+
 
 def key_of(name: str) -> str:
     """A heading, less its letter case, spaces and punctuation."""

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from ..errors import PartError, some_of
 from .names import KnownNames, Spellings, class_key
-from .readers.name_tables import class_column, filled, read_name_table
+from .readers.name_tables import REMARKS, class_column, filled, read_name_table
 from .spreadsheet import Row, key_of
 
 # Narrowest first. It orders two ranks only where the table's content cannot.
 _USUAL_RANKS = ("subgenus", "genus", "tribe", "subfamily", "family", "order", "phylum", "kingdom", "model", "make")
 _OTHER_NAME = re.compile(r"name|synonym|alias|code|^(species|scientific|latin|common|english)$")
-_REMARKS = ("", "note", "notes", "comment", "comments", "remarks", "index", "id")
 
 
 @dataclass
@@ -55,7 +54,7 @@ def read_taxonomy(path: str | Path, classes: Sequence[str], encoding: str | None
     header = _header(path, rows, min(row.line for found in rows_of_class.values() for row in found))
     _require_every_class(path, rows_of_class, [row.cells[of_classes] for row in rows])
 
-    columns = [c for c, heading in enumerate(header) if c != of_classes and key_of(heading) not in _REMARKS]
+    columns = [c for c, heading in enumerate(header) if c != of_classes and key_of(heading) not in REMARKS]
     of_names = [column for column in columns if _holds_other_names(header[column])]
     taxa = {c: _taxa_in(path, rows_of_class, c, header[c]) for c in columns if c not in of_names}
     ranks = sorted(taxa, key=lambda c: (-len(set(taxa[c].values())), _usual_place(header[c]), abs(c - of_classes)))

@@ -67,8 +67,7 @@ class PredictionJob:
         )
         if checklist := self.predictor.checklist:
             self.notes += checklist.notes
-            for site in {photograph.site for photograph in self.inputs}:
-                checklist.classes_at(site)  # so that a site without a list is named before any work
+            self.notes += checklist.check_sites({photograph.site for photograph in self.inputs})
 
     def _list_inputs(self) -> list[Input]:
         """Once, so that a file which vanishes meanwhile still gets its row. Our own files may lie among them."""
@@ -119,7 +118,7 @@ class PredictionJob:
         card, notes = self.recognizer.card, []
         if card.temperature is None:
             notes.append("the scores are not calibrated, since this checkpoint has no temperature from a hold-out.")
-        learned_from = [*card.split.holdout, *(card.fit.paths if card.fit else ())]
+        learned_from = [*card.split.holdout, *card.labels_by_path()]
         if self.options.boxes is None and any(split_box(path)[1] for path in learned_from):
             notes.append("this model learned from boxes. Without --boxes, it is shown each photograph whole.")
         return notes

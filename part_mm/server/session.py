@@ -132,10 +132,11 @@ class ReviewSession:
         if log:
             outcome, card = log.outcome(), recognizer.card
             passed_over = {*card.split.skipped, *card.split.unscored}
+            not_learned = updates.not_learned(outcome, card.labels_by_path(), passed_over)
             state.update(
                 classes=sorted({placement.label for placement in outcome.after.values()}),
                 decisions=len(outcome.latest),
-                not_learned=updates.not_learned(outcome, card.labels_by_path(), passed_over) if card.fit else [],
+                not_learned=not_learned if recognizer.can_update else [],
                 lapsed=outcome.lapsed,
                 decisions_file=str(log.file),
                 update=self._update_state(outcome),

@@ -9,8 +9,10 @@ from PIL import Image, ImageOps
 
 import part_mm
 from part_mm.datasets import images
-from part_mm.datasets.boxes import Box, Detection, file_of
+from part_mm.datasets.boxes import FRACTIONS, Box, Detection, file_of
 from part_mm.datasets.layouts import read_catalog
+from part_mm.datasets.readers.box_files import read_box_file
+from part_mm.datasets.readers.box_matching import match_boxes
 from tests import season
 from tests.helpers import TINTS, edited, photo, quick_train
 from tests.season import LEFT, RIGHT, box_of, fractions, rows_of, write_scene, write_season
@@ -59,6 +61,34 @@ def test_a_tables_headings_say_what_its_numbers_are(predict, text):
     write_season()
     Path("boxes.csv").write_text(text)
     assert [row for row in answers(predict("--boxes", "boxes.csv")) if row[1]] == EXPECTED[:1]
+
+
+def test_a_row_of_totals_does_not_turn_fractions_into_pixels():
+    Path("boxes.csv").write_text(
+        "path,box_x,box_y,box_w,box_h\na.jpg,0,0,0.9,0.5\nb.jpg,0,0,0.8,0.5\nTotal,0,0,1.7,1\n"
+    )
+    detections = read_box_file(Path("boxes.csv")).detections
+    assert {name: boxes[0].frame for name, boxes in detections.items()} == {"a.jpg": FRACTIONS, "b.jpg": FRACTIONS}
+
+
+def test_a_point_that_may_part_thousands_is_refused():
+    Path("boxes.csv").write_text("path;xmin;ymin;xmax;ymax\na.jpg;1.200;40;1.900;500\n")
+    with pytest.raises(part_mm.PartError, match=r"1\.200, which may mean 1200"):
+        read_box_file(Path("boxes.csv"))
+    Path("boxes.csv").write_text("path,xmin,ymin,xmax,ymax\na.jpg,1.200,40.000,91.900,500.000\n")
+    assert read_box_file(Path("boxes.csv")).detections["a.jpg"][0].x == 1.2
+
+
+def test_a_box_of_an_unlisted_category_is_counted_and_one_without_a_confidence_is_refused():
+    def notes(category, confidence):
+        extra = [dict(category=category, conf=confidence, bbox=fractions(RIGHT))]
+        return match_boxes(
+            read_box_file(Path(season.megadetector({"a.jpg": {}}, extra=extra))), {"a.jpg": "a.jpg"}
+        ).notes
+
+    assert "1 of a category that the file does not list" in notes("7", 0.9)[1]
+    with pytest.raises(part_mm.PartError, match="the number nan"):
+        notes("1", float("nan"))
 
 
 def test_a_box_scores_as_its_crop_with_the_margin_does_and_the_file_is_decoded_once(fitted, monkeypatch):

@@ -123,8 +123,10 @@ def test_every_command_gives_the_test_splits_true_score(kind, request, overlappi
     bins = np.digitize(scores, [0.2, 0.4, 0.6, 0.8])
     gaps = [abs(scores[bins == b].sum() - right[bins == b].sum()) for b in range(5)]
     assert figures["calibration"]["error"] == pytest.approx(100 * sum(gaps) / 40, abs=0.05)
+    known = np.array([each.label != "unknown" for each in part_mm.predict(result.checkpoint, overlapping / "test")])
+    assert kind == "trained" or not known.all()
     for row in figures["calibration"]["thresholds"]:
-        sure = scores >= row["threshold"]
+        sure = known & (scores >= row["threshold"])
         assert [row["answered"], row["top1"]] == pytest.approx([100 * sure.mean(), 100 * right[sure].mean()])
 
 

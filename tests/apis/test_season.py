@@ -10,6 +10,7 @@ import pytest
 from scipy.stats import binomtest
 
 import part_mm
+from part_mm.apis.writers import save_predictions
 from part_mm.errors import CannotDownload
 from part_mm.evaluation.acceptance import HeldOutAnswers, choose_threshold, precision_curve
 from part_mm.inference.journal import sole_writer
@@ -60,12 +61,22 @@ def test_a_checklist_renormalises_and_reports_a_clear_winner_that_it_rules_out(k
         "site,species\namber,amber\namber,teal\nolive,olive\nrust,teal\nteal,teal\n",
         "Checklists\n\nSpecies;Folder\nAMBER;Amber\nteal;amber\n;\nolive;olive\nteal;rust\nteal;teal\n",
         "species,amber/,olive/,rust/,teal/\namber,x,,,\nolive,,1,0,\nteal,X,,yes,x\n",
+        "species,amber/,olive/,rust/,teal/,Remarks\namber,1,,,,rare\nolive,,1,,,\nteal,1,,1,1,\nTotal,2,1,1,1,\n",
     ],
 )
 def test_each_site_has_its_own_list(model, overlapping, text):
     found = part_mm.predict(model, overlapping / "test", only=written("only.csv", text))
     offered = {each.site: {name for name, _ in each.top} for each in found}
     assert offered == dict(amber={"amber", "teal"}, olive={"olive"}, rust={"teal"}, teal={"teal"})
+
+
+def test_a_misspelt_site_and_a_stray_tick_are_named(checkpoint, overlapping, cli, capsys):
+    only = written("only.csv", "site,species\nteal,teal\nteel,rust\n")
+    shutil.copytree(overlapping / "test/teal", "season/teal")
+    save_predictions(checkpoint, ["season"], only=only)
+    assert "has lists for sites without a photograph: 'teel'" in capsys.readouterr().err
+    only = written("only.csv", "species,teal/\nteal,x\nrust,?\n")
+    assert "line 3: 'teal/' is '?'" in cli("predict", checkpoint, "season", "--only", only, code=1)
 
 
 def test_a_column_for_each_site(model):

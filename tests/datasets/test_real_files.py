@@ -62,8 +62,14 @@ def test_camtrap_dp_is_joined_by_file_and_by_event(reading):
 def test_any_two_tables_are_joined_by_an_id():
     write_photos(ROOT, ["img/x.jpg", "img/y.jpg", "img/z.jpg"])
     write("images.csv", "id,file,width", "12,img/x.jpg,64", "7,img/y.jpg,64", "9,img/z.jpg,64")
-    write("labels.csv", "id;image_id;species;split", "1;7;wren;train", "2;12;jay;train", "3;9;jay;test")
+    write("labels.csv", "id;image_id;species;split", "1;7,0;wren;train", "2;12;jay;train", "3;9;jay;test")
     assert read() == {"img/x.jpg": ("train", "jay"), "img/y.jpg": ("train", "wren"), "img/z.jpg": ("test", "jay")}
+
+
+def test_the_photographs_ids_are_no_labels_when_the_second_table_is_missing(cli):
+    write_photos(ROOT, ["img/x.jpg", "img/y.jpg"])
+    write("images.csv", "photo_id,file", "12,img/x.jpg", "7,img/y.jpg")
+    assert "--label-column" in cli("check", ROOT, code=1)
 
 
 @pytest.mark.parametrize(

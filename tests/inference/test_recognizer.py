@@ -96,7 +96,8 @@ def test_parts_cover_the_photograph_and_their_evidence_sums_to_the_margin(recogn
 
     evidence = weigh_evidence(recognizer, image, "AMBER", "teal")
     logits = recognizer.outputs(image).logits / recognizer.temperature
-    assert (evidence.label, evidence.regions) == ("amber", recognizer.part_names)
+    assert evidence.label == "amber"
+    assert (evidence.regions == recognizer.part_names) == evidence.has_parts == recognizer.parts_have_identity
     assert [evidence.margin, sum(evidence.shares)] == pytest.approx([logits[0] - logits[3]] * 2, abs=1e-4)
     for row in evidence.rows:
         assert [{example.path.split("/")[1] for example in side} for side in row.examples] == [{"amber"}, {"teal"}]

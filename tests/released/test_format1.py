@@ -46,6 +46,7 @@ def test_models_give_their_scores(name):
 
 def test_a_model_opens_whole():
     stored, model = torch.load(STORED / "model.pth"), part_mm.load_model(STORED / "model.pth", with_parts=True)
+    stored["config"]["test_dataloader"]["dataset"]["reading"] = {"boxes": "none"}  # It knew no boxes.
     for key in "classes", "config", "temperature", "history":
         assert getattr(model.card, key) == stored[key]
     assert model.card.likely_wrong_labels == stored["doubts"]

@@ -87,8 +87,22 @@ class BoxColumns:
         return number
 
     def find_units(self) -> None:
-        numbers = (self._number(row, column) or 0 for row in self.sheet.rows for column in self.columns)
+        self._refuse_points_between_thousands()
+        rows = (row for row in self.sheet.rows if not row.is_a_total)
+        numbers = (self._number(row, column) or 0 for row in rows for column in self.columns)
         self.are_fractions = all(number <= _LARGEST_FRACTION for number in numbers)
+
+    def _refuse_points_between_thousands(self) -> None:
+        """1.200 may be 1200, where the other numbers are whole or have a decimal comma."""
+        cells = {cell for column in self.columns for cell in self.sheet.values(column)} - {"", "NA"}
+        with_a_point = {cell for cell in cells if "." in cell}
+        all_could_be = all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell) for cell in with_a_point)
+        if with_a_point and with_a_point != cells and all_could_be:
+            cell = min(with_a_point)
+            raise PartError(
+                f"{self.sheet.path} has the box's number {cell}, which may mean {cell.replace('.', '')}. "
+                "Save the table without separators between thousands."
+            )
 
 
 def find_box_columns(sheet: Sheet) -> BoxColumns | None:

@@ -33,6 +33,7 @@ class BoxFile:
     failures: dict[str, str] = field(default_factory=dict)  # photographs that the detector could not open
     weakest: float = WEAKEST
     names_lack_extensions: bool = False
+    uncategorised: int = 0  # boxes of a category that the file does not list
 
     @property
     def categories(self) -> set[str]:
@@ -83,10 +84,15 @@ def _read_json(path: Path, encoding: str | None) -> BoxFile | None:
 
 
 def _four_numbers(bbox: Any) -> tuple[float, float, float, float]:
-    first, second, third, fourth = map(float, bbox)
-    if not math.isfinite(first + second + third + fourth):
-        raise ValueError(f"the box {bbox}")
+    first, second, third, fourth = map(_finite, bbox)
     return first, second, third, fourth
+
+
+def _finite(value: Any) -> float:
+    number = float(value)
+    if not math.isfinite(number):
+        raise ValueError(f"the number {value}")
+    return number
 
 
 def _from_megadetector(path: Path, content: dict[str, Any]) -> BoxFile:
@@ -104,8 +110,10 @@ def _from_megadetector(path: Path, content: dict[str, Any]) -> BoxFile:
         detections = box_file.detections.setdefault(image["file"], [])
         for found in image.get("detections") or []:
             category = categories.get(str(found["category"]))
-            if category:  # The format says that an unlisted category is no detection.
-                detections.append(Detection(*_four_numbers(found["bbox"]), FRACTIONS, category, float(found["conf"])))
+            if category:
+                detections.append(Detection(*_four_numbers(found["bbox"]), FRACTIONS, category, _finite(found["conf"])))
+            else:  # The format says that this is no detection.
+                box_file.uncategorised += 1
     return box_file
 
 
@@ -116,7 +124,7 @@ def _from_megadetector_6(path: Path, content: list[dict[str, Any]]) -> BoxFile:
         detections = box_file.detections.setdefault(image["file"], [])
         for found in image["detections"]:
             left, top, right, bottom = _four_numbers(found["bbox"])
-            category, confidence = sys.intern(found["category"]), float(found["confidence"])
+            category, confidence = sys.intern(found["category"]), _finite(found["confidence"])
             detections.append(Detection(left, top, right - left, bottom - top, None, category, confidence))
     return box_file
 
@@ -135,7 +143,7 @@ def _from_coco(path: Path, content: dict[str, Any]) -> BoxFile:
                 failures[image["file_name"]] = f"it has the label {category!r} without a box"
             continue
         frame = (int(image["width"]), int(image["height"])) if image.get("width") and image.get("height") else None
-        confidence = None if annotation.get("score") is None else float(annotation["score"])
+        confidence = None if annotation.get("score") is None else _finite(annotation["score"])
         detection = Detection(*_four_numbers(annotation["bbox"]), frame, category, confidence)
         detections[image["file_name"]].append(detection)
     failures = {name: why for name, why in failures.items() if not detections[name]}
@@ -146,7 +154,7 @@ def _from_coco_results(path: Path, content: list[dict[str, Any]]) -> BoxFile:
     """A bare list of detections. Its image ids are of use where they are the files' names, as Ultralytics has them."""
     detections = defaultdict(list)
     for found in content:
-        category, confidence = sys.intern(str(found["category_id"])), float(found["score"])
+        category, confidence = sys.intern(str(found["category_id"])), _finite(found["score"])
         detections[str(found["image_id"])].append(Detection(*_four_numbers(found["bbox"]), None, category, confidence))
     return BoxFile(path, "COCO's results", dict(detections), lists_every_photograph=False, names_lack_extensions=True)
 
@@ -172,7 +180,8 @@ def _from_table(sheet: Sheet) -> BoxFile:
 
     detections: dict[str, list[Detection]] = {}
     for row, category in zip(sheet.rows, categories, strict=True):
-        if sum(map(bool, row.cells)) == 1 and not any(map(names_image, row.cells)):  # a remark under the table
+        is_a_remark = sum(map(bool, row.cells)) == 1 and not any(map(names_image, row.cells))
+        if is_a_remark or row.is_a_total:
             continue
         of_photograph = detections.setdefault(original_text(sheet.cell(row, path_column)), [])
         if detection := box_columns.detection(row, sys.intern(original_text(category))):

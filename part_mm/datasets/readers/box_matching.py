@@ -40,6 +40,8 @@ def match_boxes(
 
     matched = MatchedBoxes()
     passed_over: Counter[str] = Counter()
+    if box_file.uncategorised:
+        passed_over["of a category that the file does not list"] = box_file.uncategorised
     for path in photographs:
         name = name_of.get(path)
         if name in box_file.failures:

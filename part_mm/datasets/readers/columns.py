@@ -26,6 +26,7 @@ _GROUP_COLUMNS = (
     *("group", "group_id", "burst", "shoot", "session", "specimen", "specimen_id", "observation_id", "occurrence_id"),
     *("sequence_id", "seq_id", "event_id", "individual_id"),
 )
+_ID_HEADINGS = ("id", "imageid", "photoid", "mediaid", "fileid")
 _PLACE_COLUMNS = ("site", "location", "station", "camera", "deployment")
 _TRUE = ("1", "true", "yes", "y", "x", "t", "wahr", "vrai")
 _FALSE = ("", "0", "false", "no", "n", "f", "falsch", "faux")
@@ -74,7 +75,7 @@ def find_columns(sheet: Sheet, files: FileNames, reading: Reading) -> Columns:
     free = [c for c in free if c not in split_columns and c != group]
     if not label_is_named and not reading.label_column and len(free) == 1:
         is_another_group = group is not None and key_of(sheet.heading(free[0])) in _PLACE_COLUMNS
-        label = None if is_another_group else free.pop()
+        label = None if is_another_group or _identifies_photographs(sheet, free[0]) else free.pop()
 
     labels = None
     if one_hot:
@@ -176,6 +177,11 @@ def _counts_rows(sheet: Sheet, column: int) -> bool:
         return False
     values = sheet.values(column)
     return all(value.isdecimal() for value in values) and len(set(values)) == len(values)
+
+
+def _identifies_photographs(sheet: Sheet, column: int) -> bool:
+    values = sheet.values(column)
+    return key_of(sheet.heading(column)) in _ID_HEADINGS and len(set(values)) == len(values) > 1
 
 
 def has_label_column(sheet: Sheet, reading: Reading) -> bool:

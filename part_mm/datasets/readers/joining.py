@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...errors import PartError
 from ..reading import Reading
-from ..spreadsheet import Row, key_of
+from ..spreadsheet import Row, key_of, whole_number
 from .columns import has_label_column
 from .file_names import FileNames
 from .sheets import TEXT, WORKBOOKS, Sheet, read_sheets
@@ -41,10 +41,20 @@ def _id_columns(sheet: Sheet) -> list[int]:
     return [column for column, heading in enumerate(sheet.header) if key_of(heading).endswith(("id", "key"))]
 
 
+def _id(cell: str) -> str:
+    """A spreadsheet may save 12 as 12.0 in one table alone."""
+    number = None if cell.isdecimal() else whole_number(cell)
+    return cell if number is None else str(number)
+
+
+def _ids(sheet: Sheet, column: int) -> list[str]:
+    return list(map(_id, sheet.values(column)))
+
+
 def _tables_with_ids(path: Path, sheet: Sheet, reading: Reading) -> list[Sheet]:
-    ids = {cell for column in _id_columns(sheet) for cell in sheet.values(column) if cell}
+    ids = {cell for column in _id_columns(sheet) for cell in _ids(sheet, column) if cell}
     try:
-        return [table for table in read_sheets(path, ids.__contains__, reading.encoding) if table.header]
+        return [table for table in read_sheets(path, lambda cell: _id(cell) in ids, reading.encoding) if table.header]
     except PartError:  # It is named as unreadable where it is tried as a label file.
         return []
 
@@ -52,7 +62,7 @@ def _tables_with_ids(path: Path, sheet: Sheet, reading: Reading) -> list[Sheet]:
 def _shared_id(sheet: Sheet, labels: Sheet, files: FileNames) -> tuple[int, int] | None:
     """The column of each that holds it. It must tell the photographs apart, and not be their file name."""
     for column in _id_columns(sheet):
-        ids = sheet.values(column)
+        ids = _ids(sheet, column)
         names_the_file = all(map(files.is_image, ids[:200]))
         has_other_paths = any(files.is_image(cell) for c, cell in enumerate(sheet.rows[0].cells) if c != column)
         if len(set(ids)) < len(ids) or (names_the_file and not has_other_paths):
@@ -62,7 +72,7 @@ def _shared_id(sheet: Sheet, labels: Sheet, files: FileNames) -> tuple[int, int]
             *(("image_id", "photo_id", "media_id", "file_id", "id") if heading == "id" else [heading])
         )
         if in_labels is not None:
-            referred = set(labels.values(in_labels)) - {""}
+            referred = set(_ids(labels, in_labels)) - {""}
             if referred and 2 * len(referred & set(ids)) >= len(referred):
                 return column, in_labels
     return None
@@ -73,10 +83,10 @@ def _by_id(sheet: Sheet, labels: Sheet, column: int, in_labels: int) -> Sheet:
     ours = {key_of(heading) for heading in sheet.header}
     added = [c for c, heading in enumerate(labels.header) if c != in_labels and key_of(heading) not in ours]
     rows_by_id = defaultdict(list)
-    for identifier, row in zip(labels.values(in_labels), labels.rows, strict=True):
+    for identifier, row in zip(_ids(labels, in_labels), labels.rows, strict=True):
         rows_by_id[identifier].append([_cell(row, c) for c in added])
     rows = []
-    for identifier, row in zip(sheet.values(column), sheet.rows, strict=True):
+    for identifier, row in zip(_ids(sheet, column), sheet.rows, strict=True):
         own_cells = [_cell(row, c) for c in range(len(sheet.header))]
         rows += [Row(row.line, [*own_cells, *cells]) for cells in rows_by_id[identifier]]
     header = [*sheet.header, *(labels.header[c] for c in added)]

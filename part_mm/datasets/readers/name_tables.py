@@ -9,6 +9,7 @@ from ..spreadsheet import Row, original_text, split_text
 from ..text import decode_text
 from .sheets import MAX_BYTES, WORKBOOKS, workbook
 
+REMARKS = ("", "note", "notes", "comment", "comments", "remarks", "index", "id")  # headings of columns to pass over
 _NO_SEPARATOR = "\x1f"
 
 
@@ -35,7 +36,7 @@ def _count_classes(rows: list[Row], known: KnownNames) -> int:
 
 
 def _tidied(rows: list[Row]) -> list[Row]:
-    rows = [row for row in rows if not row.cells[0].startswith(("# ", "sep="))]
+    rows = [row for row in rows if not row.cells[0].startswith(("# ", "sep=")) and not row.is_a_total]
     columns = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
     return [Row(line, [original_text(cells[c]) if c < len(cells) else "" for c in columns]) for line, cells in rows]
 
