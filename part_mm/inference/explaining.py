@@ -1,13 +1,15 @@
 """Why one class rather than another: each part's share of the margin, and like parts from the training photographs."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import partial
 
 import cv2
 import numpy as np
 import torch
 
 from ..datasets.images import UnreadableImage, fit_within, read_image
-from ..evaluation.evidence import grid_regions, patch_regions, share_out
+from ..evaluation.evidence import grid_regions, patch_names, patch_regions, pieces_of, share_out
 from ..formats.preprocessing import Preprocessing
 from .class_choice import choose_pair
 from .part_maps import PartMap, crop_part
@@ -17,6 +19,7 @@ SHOWN_SIDE = 640
 MOST_DECIDING = 3
 EXAMPLES = 3  # of each class, in a row
 _REGIONS_IN_A_BATCH = 12
+_KEPT_BY_A_PIECE = 0.5  # of its patch's effect
 
 
 @dataclass
@@ -78,17 +81,20 @@ def weigh_evidence(
     margin = float(logits[first] - logits[second])
 
     photo = fit_within(image, SHOWN_SIDE)
+    measure = partial(_margins_without_each, recognizer, image, first, second)
     parts = None
     if not recognizer.parts_have_identity:
         # The parts that guide training cover little of the object, so what they leave is no background.
-        regions, names = patch_regions(photo)
+        regions, margins_without = _narrowed_patches(photo, margin, measure)
+        names = patch_names(regions)
     elif recognizer.has_parts:
         parts = recognizer.find_parts(photo, first)
         regions, names = parts.labels, recognizer.part_names
+        margins_without = measure(regions)
     else:
         regions, names = grid_regions(*photo.shape[:2])
+        margins_without = measure(regions)
 
-    margins_without = _margins_without_each(recognizer, image, regions, first, second)
     present = list(margins_without)
     shares = np.zeros(1 + len(names))
     shares[present] = share_out(margin, np.array(list(margins_without.values())))
@@ -116,14 +122,46 @@ def weigh_evidence(
     return evidence
 
 
+def _narrowed_patches(
+    photo: np.ndarray, margin: float, measure: Callable[..., dict[int, float]]
+) -> tuple[np.ndarray, dict[int, float]]:
+    """The patches, and the margin without each. A piece that does most of the deciding patch's work becomes a patch."""
+
+    def effect(margin_without: float) -> float:
+        return (margin - margin_without) * np.sign(margin)
+
+    patches = patch_regions(photo)
+    margins = measure(patches)
+    deciding = max(margins, key=lambda patch: effect(margins[patch]))
+    pieces = pieces_of(photo, patches == deciding)
+    of_pieces = measure(pieces, only=range(1, pieces.max() + 1))
+    best = max(of_pieces, key=lambda piece: effect(of_pieces[piece]), default=None)
+    if best is None or effect(of_pieces[best]) < _KEPT_BY_A_PIECE * effect(margins[deciding]):
+        return patches, margins
+
+    new = int(patches.max()) + 1
+    split = np.where(pieces == best, np.uint8(new), patches)
+    of_the_rest = measure(split, only=[deciding])
+    if not of_the_rest:  # The piece is all of it that is in view.
+        return patches, margins
+    return split, {**margins, **of_the_rest, new: of_pieces[best]}
+
+
 def _margins_without_each(
-    recognizer: Recognizer, image: np.ndarray, regions: np.ndarray, first: int, second: int
+    recognizer: Recognizer,
+    image: np.ndarray,
+    first: int,
+    second: int,
+    regions: np.ndarray,
+    only: Collection[int] | None = None,
 ) -> dict[int, float]:
     """For each region that is in view, the margin of `first` over `second` when that region is painted out."""
     normalised = recognizer.normalise([recognizer.preprocessing.view(image)])
     in_view = torch.from_numpy(_in_view(regions, recognizer.preprocessing)).long().to(recognizer.device)
     margins: dict[int, float] = {}
-    for hidden in in_view.unique().split(_REGIONS_IN_A_BATCH):
+    wanted = [region for region in in_view.unique().tolist() if only is None or region in only]
+    for start in range(0, len(wanted), _REGIONS_IN_A_BATCH):
+        hidden = torch.tensor(wanted[start : start + _REGIONS_IN_A_BATCH], device=recognizer.device)
         visible = in_view != hidden[:, None, None, None]  # Painted with 0, which is the mean colour once normalised.
         logits = recognizer.network(normalised * visible) / recognizer.temperature
         margins.update(zip(hidden.tolist(), (logits[:, first] - logits[:, second]).tolist(), strict=True))

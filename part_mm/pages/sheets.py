@@ -142,7 +142,7 @@ def _bars(axes: Any, e: Evidence) -> None:
     ):
         axes.text(x, 1.0, **lettered(name), color=colour, ha=align, fontsize=9, transform=axes.transAxes)
     axes.set_xlabel(
-        f"A longer bar is more evidence. They sum to {e.margin:+.1f}, the lead of one class over the other", fontsize=9
+        f"A longer bar is more evidence.\nThey sum to {e.margin:+.1f}, the lead of one class over the other", fontsize=9
     )
 
 

@@ -2,14 +2,18 @@ import json
 import shutil
 
 import cv2
+import numpy as np
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from part_mm import PartError, load_model
+from part_mm.datasets.demo import draw_bird
 from part_mm.engine.hooks.parts import share_learned
 from part_mm.engine.testing import EvaluateOptions, evaluate
 from part_mm.engine.training import TrainOptions, prepare
+from part_mm.inference.explaining import weigh_evidence
+from part_mm.inference.loading import recognizer_for
 from tests.helpers import assert_same_weights, quick_train, weights, write_photos
 
 
@@ -185,3 +189,11 @@ def test_the_demo_learns_and_draws_its_parts(cli, tmp_path):
     assert last.startswith("work_dirs/demo/model.pth  test top-1: ")
     assert float(last.split()[-1]) >= 80
     assert cv2.imread(str(tmp_path / "work_dirs/demo/parts.png")).std() > 10
+
+    recognizer, random, on_the_bar = recognizer_for("work_dirs/demo/model.pth"), np.random.default_rng(0), 0
+    for _ in range(10):
+        bird = draw_bird("red-billed white-barred", random)
+        evidence = weigh_evidence(recognizer, bird, versus="red-billed plain", examples=False)
+        deciding = evidence.labels == evidence.deciding[0]
+        on_the_bar += (evidence.photo[deciding].min(1) > 215).mean() > 0.5
+    assert on_the_bar >= 7

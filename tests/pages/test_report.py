@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from selenium.webdriver import ActionChains
 
 import part_mm
@@ -132,8 +133,17 @@ def test_a_wing_bar_falls_into_one_small_patch_and_no_patch_is_called_background
     random = np.random.default_rng(0)
     for _ in range(8):
         bird = draw_bird("red-billed white-barred", random)
-        labels, bar = patch_regions(bird)[0], bird.min(2) > 215
+        labels, bar = patch_regions(bird), bird.min(2) > 215
         patch = labels == np.bincount(labels[bar]).argmax()
         assert (patch[bar].mean() > 0.5, patch.mean() < 0.15) == (True, True)
     (explained,) = part_mm.explain(trained.checkpoint, bird, "why")
     assert (explained.evidence.shares[0], explained.evidence.labels.min()) == (0, 1)
+
+
+def test_no_words_run_off_an_explanations_sheet(trained):
+    bird = draw_bird("red-billed white-barred", np.random.default_rng(0))
+    figure = sheets.evidence_sheet(part_mm.explain(trained.checkpoint, bird, "why")[0].evidence)
+    figure.draw_without_rendering()
+    extents = [text.get_window_extent() for text in figure.findobj(Text) if text.get_text() and text.get_visible()]
+    assert len(extents) > 20
+    assert all(extent.x0 >= 0 and extent.x1 <= figure.bbox.width for extent in extents)
