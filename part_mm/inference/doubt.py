@@ -17,7 +17,7 @@ def in_words(prediction: Prediction, predictor: Predictor) -> tuple[str, list[st
     sentences = [unusual] if unusual else []
     if score < _LIKELY and len(prediction.top) > 1:
         sentences.append(f"The model is not sure. It could well be {prediction.top[1][0]}.")
-    elif not unusual:
+    elif not (unusual or prediction.excluded_label):
         sentences.append("The model is sure." if score >= _SURE else "The model is fairly sure.")
 
     if prediction.rank and prediction.taxon != name:

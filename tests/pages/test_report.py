@@ -123,6 +123,13 @@ def test_the_deciding_part_is_outlined_in_the_photograph_and_in_its_crop():
     assert (crop[30, 130].min() > 220, crop[130, 130].tolist(), crop[10, 130].tolist()) == (True, [120] * 3, [120] * 3)
 
 
+def test_an_answer_is_not_called_sure_when_the_checklist_rules_out_the_winner(fitted):
+    prediction = Prediction("a.jpg", "red", 0.99, [("red", 0.99)], excluded_label="blue", excluded_score=0.95)
+    heading, sentences = in_words(prediction, Predictor(recognizer_for(fitted.checkpoint)))
+    assert heading == "Perhaps red"
+    assert sentences == ["Your list rules out blue, which would have won with 95%. It may be a rare find."]
+
+
 def test_for_and_against_have_colours_of_their_own():
     for colour in sheets.FOR, sheets.AGAINST:
         bgr = np.array(list(bytes.fromhex(colour[1:]))[::-1])
