@@ -168,7 +168,9 @@ def _decode(image: Any, file: BinaryIO, at_least: int | None) -> np.ndarray:
     plain = image.mode in ("RGB", "L") and not image.has_transparency_data and not deep
     transform = to_srgb(image.info.get("icc_profile"), "L" if image.mode == "L" else "RGB")
     is_jpeg = image.format in ("JPEG", "MPO")
-    if not (is_jpeg or deep or (plain and not transform and image.format in ("PNG", "TIFF", "BMP", "WEBP"))):
+    is_turned_webp = image.format == "WEBP" and image.getexif().get(ORIENTATION, 1) != 1  # OpenCV 4.11 ignores that.
+    suits_opencv = plain and not transform and not is_turned_webp and image.format in ("PNG", "TIFF", "BMP", "WEBP")
+    if not (is_jpeg or deep or suits_opencv):
         return from_pil(image)
     file.seek(0)
     content = file.read()

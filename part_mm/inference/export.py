@@ -148,7 +148,7 @@ def _traced(predictor: Predictor, views: list[np.ndarray]) -> Any:
             dynamo=True,
             input_names=["images"],
             output_names=output_names,
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            dynamic_shapes=({0: "batch"},),  # By name: torch 2.9 refuses a `Dim` for some models.
             verbose=False,
         )
     assert program is not None

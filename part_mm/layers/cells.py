@@ -65,6 +65,6 @@ class Cells:
             own = self.gather(weights[:, None]).to(wide) + 1e-6
             return self.mean(tokens * own) / self.mean(own)
         if self.keys is None:
-            return tokens.mean(1, dtype=wide)
+            return tokens.to(wide).mean(1)  # Not every onnxscript can export mean's own dtype.
         keys = self.keys[..., None]
         return (self.pad(tokens) * keys).sum(1, dtype=wide) / keys.sum(1)

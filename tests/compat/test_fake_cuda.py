@@ -95,6 +95,7 @@ def onto_fake_cuda(model, mode):
     model.data_preprocessor._device = torch.device("cuda:0")
 
 
+@pytest.mark.skipif(torch.__version__ < "2.14", reason="torch 2.9's fake CUDA device still calls the real driver")
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_step_stays_on_the_device_and_seldom_waits(kind, monkeypatch):
     cfg, model = built(kind)

@@ -78,6 +78,7 @@ def test_the_export_gives_the_models_scores(again, cli):
         assert dict(zip(meta["classes"], scores / scores.sum(), strict=True)) == pytest.approx(expected, abs=2e-6)
 
 
+@pytest.mark.skipif(cv2.__version__ < "5", reason="the stored run's augmentation has OpenCV 5's resampling")
 @pytest.mark.parametrize("route", ["the same command", "the saved config"])
 def test_its_run_resumes_to_the_same_weights(route, tmp_path):
     from part_mm.engine.training import TrainOptions, train
