@@ -146,6 +146,9 @@ def test_a_raw_files_preview_is_never_scored_and_a_pair_counts_once(fitted, cli)
     ]
     with pytest.raises(UnreadableImage, match="raw file"):
         read_image(shutil.copy(ROOT / "b/2.dng", "renamed.tif"))
+    Image.fromarray(photo()).save("unmarked.CR2", "TIFF")  # Not every maker marks the preview as one.
+    with pytest.raises(UnreadableImage, match="raw file"):
+        read_image("unmarked.CR2")
 
 
 def test_the_remembered_reading_holds_for_a_copy_and_under_one_more_flag(tiny, tinted, cli):
