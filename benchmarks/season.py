@@ -112,7 +112,8 @@ def score_precision(model: Path, catalog: Catalog, scratch: Path) -> None:
 
 def time_boxes(model: Path, catalog: Catalog, scratch: Path) -> None:
     photos, box_of, random = catalog.splits["test"][:40], birds_boxes(catalog), np.random.default_rng(0)
-    scenes, crops, images = [], [], []
+    scenes, images = [], []
+    crops: list[Path] = []
     for start in range(0, len(photos), IN_A_PHOTOGRAPH):
         scene = background(4000, 3000, random)
         boxes = []
