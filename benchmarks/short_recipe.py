@@ -1,6 +1,9 @@
-"""Prints the short recipe's table of docs/results.md, and draws its learning curves, from the trials of tuning.py.
+"""Prints the short recipe's table of docs/results.md, and draws its learning curves.
 
-python benchmarks/short_recipe.py
+    python benchmarks/short_recipe.py
+
+The table is from the runs' result.json files, which are kept in results/short/. The curves are from the trials of
+tuning.py, since the test split is scored only once.
 """
 
 from pathlib import Path
@@ -12,8 +15,11 @@ from matplotlib.figure import Figure
 from tuning import RESULTS, read_records
 
 from part_mm.evaluation.paired import paired_difference
+from part_mm.formats.results import Result
 
 PICTURE = Path(__file__).parents[1] / "docs" / "curves.png"
+SCORED = Path(__file__).parent / "results" / "short"
+CONFIGS = {"Baseline": "baseline", "Pooled X^g": "pooled", "Transformer": "transformer", "PART": "part_r50_cub"}
 RECIPE = dict(images_per_class=None, augmentation="light", frozen_stages=2)
 # Each row's arm, and its settings. They are those of configs/short/.
 ROWS = {
@@ -25,23 +31,31 @@ ROWS = {
 Runs = list[dict[str, Any]]  # a record for each seed
 
 
-def runs_by_row() -> dict[str, Runs]:
+def holdout_runs() -> dict[str, Runs]:
     records = [record for record in read_records(RESULTS) if record["data"] == "cub50"]
     return {
         name: [record for record in records if (record["arm"], record["set"]) == trial] for name, trial in ROWS.items()
     }
 
 
-def print_table(rows: dict[str, Runs]) -> None:
-    print("| Arm | Seeds | Top-1 | PART's gain over it (95% interval) | Log loss | Core-minutes |")
-    print("|---" * 6 + "|")
-    of_part = [run["correct"] for run in rows["PART"]]
-    for name, runs in rows.items():
-        gain = "" if name == "PART" else paired_difference(of_part, [run["correct"] for run in runs])
-        top1 = fmean(run["top1"] for run in runs)
-        log_loss = fmean(run["nll"] for run in runs)
-        minutes = fmean(run["core_seconds"] for run in runs) / 60
-        print(f"| {name} | {len(runs)} | {top1:.1f} | {gain} | {log_loss:.2f} | {minutes:.0f} |")
+def runs_on_the_test_split() -> dict[str, list[Result]]:
+    return {
+        name: [Result.load(path) for path in sorted(SCORED.glob(f"{config}_seed*.json"))]
+        for name, config in CONFIGS.items()
+    }
+
+
+def print_table(rows: dict[str, list[Result]]) -> None:
+    if len({run.scored for runs in rows.values() for run in runs}) != 1:
+        raise SystemExit(f"The runs in {SCORED} were not scored on the same photographs.")
+    correct = {name: [str(run.correct) for run in runs] for name, runs in rows.items()}
+    print("| Arm | Top-1 | Each seed | PART's gain over it (95% interval) |")
+    print("|---" * 4 + "|")
+    for name, runs in correct.items():
+        gain = "" if name == "PART" else paired_difference(correct["PART"], runs)
+        top1 = [100 * run.count("1") / len(run) for run in runs]
+        each_seed = ", ".join(f"{value:.1f}" for value in top1)
+        print(f"| {name} | {fmean(top1):.1f} | {each_seed} | {gain} |")
 
 
 def draw_curves(rows: dict[str, Runs]) -> None:
@@ -61,6 +75,5 @@ def draw_curves(rows: dict[str, Runs]) -> None:
 
 
 if __name__ == "__main__":
-    rows = runs_by_row()
-    print_table(rows)
-    draw_curves(rows)
+    print_table(runs_on_the_test_split())
+    draw_curves(holdout_runs())
