@@ -28,17 +28,19 @@ from part_mm.layers.discovery import Parts, fill_boxes
 RESULTS = Path(__file__).parent / "results" / "tuning.jsonl"
 RECORD_FORMAT = 1
 HOLDOUT = 0.3
-# The config that each arm starts from. The last two keep their own optimiser, and try only the start and the size.
+# The config that each arm starts from. The last three keep their own optimiser, and try fewer settings.
 CONFIGS = {
     "baseline": "ablations/baseline",
     "pooled": "part_r50_cub",
     "transformer": "part_r50_cub",
     "part": "part_r50_cub",
+    "quick": "part_r50_cub_quick",
     "a1": "own_photos_r50",
     "dinov2": "own_photos_small",
 }
 ARMS = tuple(CONFIGS)
-_FOR_OWN_OPTIMISER = {"size", "epochs", "zero_init", "residual_scale", "final_norm"}
+_FOR_OWN_OPTIMISER = {"size", "epochs", "zero_init", "residual_scale", "final_norm", "classifier_rate", "refit"}
+_ADAMW_RATE = 1e-3  # as in schedules/adamw_cosine.py
 AUGMENTATIONS: dict[str, dict[str, Any]] = {
     "paper": {},
     "light": dict(padding=0, rotation=0, distort_prob=0, erase_prob=0),  # crops and flips
@@ -58,6 +60,7 @@ class Trial:
     images_per_class: int | None = 4
     augmentation: str = "paper"
     frozen_stages: int = -1
+    refit: bool = False  # adds RefitHook, which the arm dinov2 always has
     # The transformers
     num_layers: int = 3
     zero_init: bool = False
@@ -115,22 +118,30 @@ def model_overrides(arm: str, trial: Trial) -> dict[str, Any]:
 
 
 def overrides(arm: str, trial: Trial) -> dict[str, Any]:
-    every_arm = {
+    every_arm: dict[str, Any] = {
         "train_cfg": dict(max_epochs=trial.epochs, val_interval=max(1, trial.epochs // 5)),
         "default_hooks.checkpoint": None,
         "default_hooks.model_file": None,
     }
-    if arm in ("a1", "dinov2"):
+    if trial.refit:
+        every_arm.update({"model.head.bias": True, "default_hooks.refit": dict(type="RefitHook")})
+    if arm in ("quick", "a1", "dinov2"):
         if idle := changed_settings(trial).keys() - _FOR_OWN_OPTIMISER:
             raise SystemExit(f"error: the arm {arm} does not read {', '.join(sorted(idle))}.")
-        return {**every_arm, "model.neck": start_of(trial), "model.head.parts": start_of(trial)}
+        every_classifier = {".fc.weight": dict(lr_mult=trial.classifier_rate / _ADAMW_RATE)}
+        return {
+            **every_arm,
+            "model.neck": start_of(trial),
+            "model.head.parts": start_of(trial),
+            "optim_wrapper": dict(paramwise_cfg=dict(custom_keys=every_classifier)),
+        }
     rates = {
         "head.fc.weight": dict(lr_mult=trial.classifier_rate / trial.rate),
         ".fc.weight": dict(lr_mult=trial.part_classifier_rate / trial.rate),  # The longer key comes first.
     }
     return {
+        "model": model_overrides(arm, trial),  # first, so that the keys within it are merged into it
         **every_arm,
-        "model": model_overrides(arm, trial),
         "optim_wrapper": dict(optimizer=dict(lr=trial.rate), paramwise_cfg=dict(custom_keys=rates)),
         "param_scheduler": [
             dict(type="LinearLR", start_factor=0.01, end=0.08 * trial.epochs, convert_to_iter_based=True),
