@@ -69,6 +69,7 @@ def assert_ranks_agree():
     torch.testing.assert_close(*(torch.load(f"rank{rank}.pt", weights_only=True) for rank in (0, 1)), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_batch_of_one_group_a_process_learns_as_on_one_process(tinted, variables, tmp_path):
     flags = dict(epochs=5, batch_size=8, holdout=0, size=32, precision="float32")
     options = {"train_dataloader.batch_sampler.images_per_class": 4, "optim_wrapper.optimizer.eps": 1e-3}
