@@ -1,3 +1,4 @@
+import mmpretrain
 import numpy as np
 import pytest
 import torch
@@ -47,3 +48,17 @@ def test_a_classifier_without_bias_is_refused_before_training(birds, tmp_path):
     with pytest.raises(PartError, match="bias=True"):
         quick_train(birds, tmp_path, cfg_options={**REFIT, "model.head.bias": False})
     assert not list(tmp_path.glob("*.pth"))
+
+
+def test_the_quick_config_trains_and_loads_a_classifier_without_a_bias(birds, tmp_path):
+    """Earlier releases stored one, and a config that inherits this one may ask for one."""
+    options = {"model.head.bias": False, "model.head.parts": None, "default_hooks.checkpoint": None}
+    outcome = quick_train(birds, tmp_path, "part_r50_cub_quick", pretrained="none", epochs=1, cfg_options=options)
+    assert "will not be refitted" in next(tmp_path.rglob("*.log")).read_text()
+
+    without_bias = load_model(outcome.checkpoint, device="cpu")
+    assert without_bias.head.fc.bias is None
+    with_bias = mmpretrain.get_model("part_r50_cub_quick", pretrained=str(outcome.checkpoint), head=dict(num_classes=6))
+    assert with_bias.head.fc.bias is not None
+    images = torch.randn(2, 3, 32, 32)
+    torch.testing.assert_close(with_bias(images), without_bias(images), rtol=1e-3, atol=1e-4)

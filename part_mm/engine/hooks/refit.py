@@ -23,21 +23,32 @@ class RefitHook(Hook):
     """Replaces `head.fc` by LDA on the training images' embeddings, seen as at test time.
 
     It acts after the last epoch, before that epoch's checkpoint and validation.
+
+    Args:
+        required: Refuse a run that cannot be refitted. With False, it is trained without the refit, after a warning.
     """
 
     priority = "LOW"  # after SyncBuffersHook, so that every process has the same model
 
-    def __init__(self, shrinkage: float = 0.5) -> None:
+    def __init__(self, shrinkage: float = 0.5, required: bool = True) -> None:
         if not 0 < shrinkage <= 1:
             raise PartError(f"shrinkage={shrinkage} must be above 0 and at most 1.")
         self.shrinkage = shrinkage
+        self.required = required
+        self.possible = True
 
     def before_train(self, runner: Any) -> None:
-        if bare_model(runner).head.fc.bias is None or not runner.cfg.get("test_dataloader"):
-            raise PartError("RefitHook needs model.head.bias=True, and a test_dataloader for its view of the images.")
+        classifier = getattr(bare_model(runner).head, "fc", None)
+        self.possible = getattr(classifier, "bias", None) is not None and bool(runner.cfg.get("test_dataloader"))
+        if self.possible:
+            return
+        needs = "RefitHook needs model.head.bias=True, and a test_dataloader for its view of the images."
+        if self.required:
+            raise PartError(needs)
+        runner.logger.warning(f"The classifier will not be refitted. {needs}")
 
     def after_train_epoch(self, runner: Any) -> None:
-        if self.is_last_train_epoch(runner):
+        if self.possible and self.is_last_train_epoch(runner):
             runner.logger.info("Refitting the classifier, in one more pass over the training images")
             fc = bare_model(runner).head.fc
             with torch.no_grad(), averaged_weights(runner):
