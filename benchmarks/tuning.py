@@ -60,7 +60,7 @@ class Trial:
     images_per_class: int | None = 4
     augmentation: str = "paper"
     frozen_stages: int = -1
-    refit: bool = False  # adds RefitHook, which the arm dinov2 always has
+    refit: bool = False  # RefitHook, which the arm dinov2 always has
     # The transformers
     num_layers: int = 3
     zero_init: bool = False
@@ -125,6 +125,8 @@ def overrides(arm: str, trial: Trial) -> dict[str, Any]:
     }
     if trial.refit:
         every_arm.update({"model.head.bias": True, "default_hooks.refit": dict(type="RefitHook")})
+    elif arm == "quick":
+        every_arm.update({"model.head.bias": False, "default_hooks.refit": None})
     if arm in ("quick", "a1", "dinov2"):
         if idle := changed_settings(trial).keys() - _FOR_OWN_OPTIMISER:
             raise SystemExit(f"error: the arm {arm} does not read {', '.join(sorted(idle))}.")
