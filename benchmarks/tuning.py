@@ -22,6 +22,7 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
 from part_mm.engine.launch import build_runner
+from part_mm.engine.settings import load_config
 from part_mm.engine.training import TrainOptions, prepare
 from part_mm.layers.discovery import Parts, fill_boxes
 
@@ -40,7 +41,6 @@ CONFIGS = {
 }
 ARMS = tuple(CONFIGS)
 _FOR_OWN_OPTIMISER = {"size", "epochs", "zero_init", "residual_scale", "final_norm", "classifier_rate", "refit"}
-_ADAMW_RATE = 1e-3  # as in schedules/adamw_cosine.py
 AUGMENTATIONS: dict[str, dict[str, Any]] = {
     "paper": {},
     "light": dict(padding=0, rotation=0, distort_prob=0, erase_prob=0),  # crops and flips
@@ -130,7 +130,8 @@ def overrides(arm: str, trial: Trial) -> dict[str, Any]:
     if arm in ("quick", "a1", "dinov2"):
         if idle := changed_settings(trial).keys() - _FOR_OWN_OPTIMISER:
             raise SystemExit(f"error: the arm {arm} does not read {', '.join(sorted(idle))}.")
-        every_classifier = {".fc.weight": dict(lr_mult=trial.classifier_rate / _ADAMW_RATE)}
+        own_rate = load_config(CONFIGS[arm]).optim_wrapper.optimizer.lr
+        every_classifier = {".fc.weight": dict(lr_mult=trial.classifier_rate / own_rate)}
         return {
             **every_arm,
             "model.neck": start_of(trial),
