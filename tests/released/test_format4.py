@@ -1,0 +1,93 @@
+"""What commit 89b5999 stored opens whole, and answers as it did.
+
+The files in format4/ are synthetic, and are never written again.
+"""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import cv2
+import pytest
+import torch
+
+import part_mm
+from part_mm.formats.results import Result
+from part_mm.server.updates import Update
+from tests.helpers import weights
+from tests.released.test_format2 import assert_answers_hold, assert_holds, cells
+from tests.released.write_format2 import answers, narrow_families
+from tests.released.write_format3 import SEASON
+from tests.released.write_format4 import MODELS, predictions
+
+STORED = Path(__file__).parent / "format4"
+WRITTEN_IN = "/tmp/format4"
+
+
+@pytest.fixture(autouse=True)
+def _project(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "format4"))  # The folder's name is a site in the answers.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # oneDNN crashes on convolutions this narrow
+    (tmp_path / "hub").mkdir()
+    with narrow_families(tmp_path / "hub"):
+        yield
+
+
+def stored(name):
+    return json.loads((STORED / name).read_text())
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_each_model_and_export_gives_its_predictions(model):
+    now, then = predictions(model), stored("predictions.json")[model]
+    if model == "int8.onnx":  # Its rounding differs from one CPU to another.
+        for ours, theirs in zip(now, then, strict=True):
+            assert dict(ours["top"]) == pytest.approx(dict(theirs["top"]), abs=0.1)
+    else:
+        assert_holds(now, then)
+
+
+def test_the_fitted_model_gives_its_report_and_explanation():
+    assert_answers_hold(answers("fitted/model.pth"), stored("answers.json"))
+
+
+@pytest.mark.parametrize("folder", ["fitted", "names", "day_one"])
+def test_each_fitted_model_opens_whole(folder):
+    file, model = torch.load(f"{folder}/model.pth"), part_mm.load_model(f"{folder}/model.pth")
+    torch.testing.assert_close({key: model.state_dict()[key] for key in file["state_dict"]}, dict(file["state_dict"]))
+    assert model.card.classes == file["classes"]
+
+
+def test_the_fitted_model_updates_with_its_decisions_and_taxonomy():
+    assert Update.load(Path("fitted")).identity == part_mm.load_model("fitted/model.pth").card.identity
+    changes = part_mm.fit("photos", "again", from_model="fitted/model.pth").changes
+    assert (changes.added, changes.removed, changes.relabelled) == (0, 0, 0)
+    assert torch.load("again/model.pth")["taxonomy"] == torch.load("fitted/model.pth")["taxonomy"]
+
+
+def test_a_seasons_table_is_as_it_was_also_when_a_stopped_run_is_finished(cli):
+    journal = Path("stopped.csv.unfinished")
+    journal.write_text(journal.read_text().replace(WRITTEN_IN, os.getcwd()))
+    for path in Path("season").glob("*/*.png"):
+        os.utime(path, ns=(0, 0))
+    for table in "again.csv", "stopped.csv":
+        cli(*SEASON, "--out", table)
+        assert_holds(cells(Path(table).read_text()), cells((STORED / "rows.csv").read_text()))
+
+
+def test_the_trained_model_keeps_its_score_and_its_memory():
+    assert part_mm.test("trained/model.pth").top1 == Result.load(Path("trained/result.json")).top1
+    memory = part_mm.load_model("trained/model.pth").card.memory
+    assert memory.paths == torch.load("trained/model.pth")["memory"]["paths"]
+
+
+@pytest.mark.skipif(cv2.__version__ < "5", reason="the stored run's augmentation has OpenCV 5's resampling")
+def test_its_run_resumes_from_the_saved_config_to_the_same_weights():
+    Path("trained/model.pth").unlink()
+    Path("trained/demo.py").write_text(Path("trained/config.txt").read_text().replace(WRITTEN_IN, os.getcwd()))
+    outcome = part_mm.train("trained/demo.py", resume=True)
+    # Loose enough for another CPU's rounding, which Adam magnifies.
+    moved = {key: value for key, value in weights(STORED / "trained/model.pth").items() if value.ndim > 1}
+    torch.testing.assert_close({key: weights(outcome.checkpoint)[key] for key in moved}, moved, rtol=0.02, atol=2e-3)
+    assert part_mm.load_model(outcome.checkpoint).card.memory is not None
