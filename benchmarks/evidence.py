@@ -16,10 +16,10 @@ import torch
 
 import part_mm
 from part_mm.datasets.layouts import read_catalog
-from part_mm.explanation.evidence import weigh_evidence
 from part_mm.photos.images import read_image
-from part_mm.recognizers.loading import recognizer_for
-from part_mm.recognizers.recognizer import Recognizer
+from part_mm.workbench.explanation.evidence import weigh_evidence
+from part_mm.workbench.recognizers.loading import recognizer_for
+from part_mm.workbench.recognizers.recognizer import Recognizer
 
 SIGMA = 8  # px, in the model's view
 

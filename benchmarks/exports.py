@@ -19,7 +19,7 @@ import numpy as np
 import part_mm
 from part_mm.photos.files import files_under
 from part_mm.photos.images import looks_like_image, read_image
-from part_mm.recognizers.exported import ExportedModel
+from part_mm.workbench.recognizers.exported import ExportedModel
 
 TARGET = 0.5  # of the model's CPU time
 RUNS, BATCH = 3, 8

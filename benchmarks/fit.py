@@ -39,17 +39,17 @@ from part_mm.compat.autocast import fastest_dtype
 from part_mm.datasets.catalog import Catalog, Photo
 from part_mm.datasets.layouts import read_catalog
 from part_mm.evaluation.paired import paired_difference
-from part_mm.fitting.choosing import choose, unlike_halves
-from part_mm.fitting.class_names import name_embeddings
-from part_mm.fitting.plan import DEFAULT_BACKBONES
-from part_mm.fitting.solving import folds_to_choose_on, solve
-from part_mm.fitting.stacking import Stack
 from part_mm.photos.files import files_under
-from part_mm.recognizers.frozen import FrozenNetwork
-from part_mm.recognizers.frozen_features import network_features
-from part_mm.recognizers.loading import recognizer_for, require_fit_record
-from part_mm.recognizers.published import load_network
-from part_mm.recognizers.recognizer import Outputs
+from part_mm.workbench.fitting.choosing import choose, unlike_halves
+from part_mm.workbench.fitting.class_names import name_embeddings
+from part_mm.workbench.fitting.plan import DEFAULT_BACKBONES
+from part_mm.workbench.fitting.solving import folds_to_choose_on, solve
+from part_mm.workbench.fitting.stacking import Stack
+from part_mm.workbench.recognizers.frozen import FrozenNetwork
+from part_mm.workbench.recognizers.frozen_features import network_features
+from part_mm.workbench.recognizers.loading import recognizer_for, require_fit_record
+from part_mm.workbench.recognizers.published import load_network
+from part_mm.workbench.recognizers.recognizer import Outputs
 
 DRAWS, SHOTS = 10, (1, 2, 5)
 TIMED_CLASSES, TIMED_OF_A_CLASS = 3, 12

@@ -27,13 +27,13 @@ from part_mm.datasets.groups.evidence import connect
 from part_mm.datasets.groups.likeness import Scenes, alike_sets
 from part_mm.datasets.layouts import read_catalog
 from part_mm.datasets.readers.benchmarks.cub import read_landmarks
-from part_mm.evaluation.acceptance import choose_threshold
 from part_mm.evaluation.accuracy import mean_recall
-from part_mm.fitting.result import FitResult
-from part_mm.fitting.solving import solve
-from part_mm.recognizers.loading import recognizer_for
-from part_mm.recognizers.recognizer import Outputs
-from part_mm.recognizers.scenes import looker_for
+from part_mm.workbench.evaluation.acceptance import choose_threshold
+from part_mm.workbench.fitting.result import FitResult
+from part_mm.workbench.fitting.solving import solve
+from part_mm.workbench.recognizers.loading import recognizer_for
+from part_mm.workbench.recognizers.recognizer import Outputs
+from part_mm.workbench.recognizers.scenes import looker_for
 
 Labelled = list[tuple[Path, str]]
 SMALL = "dinov2-small"

@@ -23,14 +23,14 @@ import torch
 import part_mm
 from part_mm.datasets.catalog import Catalog
 from part_mm.datasets.layouts import read_catalog
-from part_mm.evaluation.labelling import worth_labelling
-from part_mm.fitting.class_names import name_embeddings
-from part_mm.fitting.plan import DEFAULT_BACKBONES
-from part_mm.fitting.solving import solve
-from part_mm.recognizers.frozen_features import network_features
-from part_mm.recognizers.published import load_network
-from part_mm.server.labelling import TO_LABEL
-from part_mm.server.session import ReviewSession
+from part_mm.workbench.evaluation.labelling import worth_labelling
+from part_mm.workbench.fitting.class_names import name_embeddings
+from part_mm.workbench.fitting.plan import DEFAULT_BACKBONES
+from part_mm.workbench.fitting.solving import solve
+from part_mm.workbench.recognizers.frozen_features import network_features
+from part_mm.workbench.recognizers.published import load_network
+from part_mm.workbench.server.labelling import TO_LABEL
+from part_mm.workbench.server.session import ReviewSession
 
 PLANTED, FIRST, MORE = 10, 5, 60
 

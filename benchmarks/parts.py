@@ -12,7 +12,7 @@ from pathlib import Path
 import part_mm
 from part_mm.datasets.layouts import read_catalog
 from part_mm.engine.part_scoring import REGRESSED_ON, score_parts
-from part_mm.recognizers.loading import recognizer_for
+from part_mm.workbench.recognizers.loading import recognizer_for
 
 
 def main() -> None:

@@ -21,13 +21,13 @@ from part_mm.datasets.groups.evidence import connect
 from part_mm.datasets.groups.likeness import alike_sets
 from part_mm.datasets.layouts import read_catalog
 from part_mm.evaluation.discriminant import Moments, discriminant
-from part_mm.fitting.class_names import name_embeddings
-from part_mm.fitting.plan import DEFAULT_BACKBONES
-from part_mm.fitting.solving import solve
-from part_mm.fitting.stacking import Standardised
-from part_mm.recognizers.frozen import FrozenNetwork
-from part_mm.recognizers.frozen_features import network_features, scenes_of
-from part_mm.recognizers.published import load_network
+from part_mm.workbench.fitting.class_names import name_embeddings
+from part_mm.workbench.fitting.plan import DEFAULT_BACKBONES
+from part_mm.workbench.fitting.solving import solve
+from part_mm.workbench.fitting.stacking import Standardised
+from part_mm.workbench.recognizers.frozen import FrozenNetwork
+from part_mm.workbench.recognizers.frozen_features import network_features, scenes_of
+from part_mm.workbench.recognizers.published import load_network
 
 
 def embed(catalog: Catalog, networks: list[FrozenNetwork]) -> dict[str, np.ndarray]:

@@ -30,12 +30,12 @@ from part_mm.datasets.layouts import read_catalog
 from part_mm.evaluation.paired import paired_difference
 from part_mm.photos.boxes import Box, crop_with_margin
 from part_mm.photos.images import read_image, resize, write_image
-from part_mm.prediction.answer import Prediction, Predictor
-from part_mm.prediction.options import AnswerOptions
-from part_mm.prediction.subjects import Subject
-from part_mm.recognizers.loading import recognizer_for
-from part_mm.recognizers.recognizer import Outputs
-from part_mm.tables.text import read_list
+from part_mm.utils.text import read_list
+from part_mm.workbench.prediction.answer import Prediction, Predictor
+from part_mm.workbench.prediction.options import AnswerOptions
+from part_mm.workbench.prediction.subjects import Subject
+from part_mm.workbench.recognizers.loading import recognizer_for
+from part_mm.workbench.recognizers.recognizer import Outputs
 
 WHOLE_SCENES = 48  # that are also scored without their boxes
 DETECTIONS, IN_A_PHOTOGRAPH = 1_000_000, 10

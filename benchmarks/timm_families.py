@@ -14,7 +14,7 @@ import timm
 import torch
 
 from part_mm.models.families import IMAGENET
-from part_mm.recognizers.published import load_network
+from part_mm.workbench.recognizers.published import load_network
 
 TOLERANCE = 1e-4
 _SIZES = ("atto", "femto", "pico", "nano", "xxs", "tiny", "xs", "small", "_s", "18", "b0", "_t", "050", "base")

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import part_mm
-from part_mm.datasets.demo import SPECIES, draw_bird
-from part_mm.pages.sheets import parts_sheet
 from part_mm.photos.images import write_image
+from part_mm.workbench.apis.demo_birds import SPECIES, draw_bird
+from part_mm.workbench.pages.sheets import parts_sheet
 
 NAMES = ["head", "beak", "twig", "wing", "tail", "body", "legs"]  # given after a look at parts.png
 

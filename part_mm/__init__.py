@@ -10,26 +10,26 @@ from .compat.startup import join_the_libraries
 from .utils.errors import PartError
 
 if TYPE_CHECKING:
-    from .apis.classifier import Classifier
-    from .apis.demo import demo
     from .apis.making import convert, fit, test, train
-    from .apis.pages import compare, explain, guide, report
-    from .apis.prediction import embed, find_parts, predict
     from .apis.resources import check, config, download
-    from .apis.shipping import export, load_model, serve
     from .layers.model import PART
+    from .workbench.apis.classifier import Classifier
+    from .workbench.apis.demo import demo
+    from .workbench.apis.pages import compare, explain, guide, report
+    from .workbench.apis.prediction import embed, find_parts, predict
+    from .workbench.apis.shipping import export, load_model, serve
 
 __version__ = "0.4.0"
 
 _HOMES = {
     ".layers.model": ["PART"],
-    ".apis.classifier": ["Classifier"],
-    ".apis.demo": ["demo"],
+    ".workbench.apis.classifier": ["Classifier"],
+    ".workbench.apis.demo": ["demo"],
     ".apis.making": ["convert", "fit", "test", "train"],
-    ".apis.pages": ["compare", "explain", "guide", "report"],
-    ".apis.prediction": ["embed", "find_parts", "predict"],
+    ".workbench.apis.pages": ["compare", "explain", "guide", "report"],
+    ".workbench.apis.prediction": ["embed", "find_parts", "predict"],
     ".apis.resources": ["check", "config", "download"],
-    ".apis.shipping": ["export", "load_model", "serve"],
+    ".workbench.apis.shipping": ["export", "load_model", "serve"],
 }
 __all__ = ["PartError", *(name for names in _HOMES.values() for name in names)]
 
@@ -61,7 +61,7 @@ join_the_libraries(
         "DATA_SAMPLERS": ["part_mm.datasets.sampler"],
         "TRANSFORMS": ["part_mm.datasets.transforms"],
         "METRICS": ["part_mm.evaluation.metrics"],
-        "HOOKS": ["part_mm.engine.hooks"],
+        "HOOKS": ["part_mm.engine.hooks", "part_mm.workbench.hooks"],
         "OPTIM_WRAPPERS": ["part_mm.compat.autocast"],
         "MODEL_WRAPPERS": ["part_mm.compat.sync_norm"],
     },

@@ -207,3 +207,8 @@ def prepare(options):
     """The planned config, with its work directory and split in place."""
     plan, _ = make_plan(options)
     return set_up(plan, make_folder(plan.work_dir, plan.numbered)[0])
+
+
+def written(name, text):
+    Path(name).write_text(text)
+    return name

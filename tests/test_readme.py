@@ -14,7 +14,7 @@ import pytest
 
 import part_mm
 from part_mm.cli import main
-from tests import season
+from tests import box_files
 from tests.helpers import ROOT, free_port, run, write_cub, write_tinted
 
 SMALL = ["--size", "32", "--epochs", "1", "--pretrained", "none"]  # in place of 250 epochs at 448 px
@@ -84,8 +84,8 @@ def test_the_readmes_commands_for_the_paper(birds, run_blocks, capsys):
 
 
 def test_the_readmes_commands_for_fit(birds, tiny, run_blocks, monkeypatch):
-    monkeypatch.setattr("part_mm.fitting.plan.DEFAULT_BACKBONES", tuple(tiny.split("+")))
-    monkeypatch.setattr("part_mm.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
+    monkeypatch.setattr("part_mm.workbench.fitting.plan.DEFAULT_BACKBONES", tuple(tiny.split("+")))
+    monkeypatch.setattr("part_mm.workbench.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
     shutil.copytree(birds, "photos")
     Path("new").mkdir()
     shutil.copy(next(birds.glob("test/*/*")), "new/1.jpg")
@@ -113,31 +113,33 @@ def test_the_seasons_page_goes_from_a_folder_to_the_summary(tiny, run_blocks):
     photos = write_tinted(Path("photos"), dict(train=20))
     fitted = part_mm.fit(photos, backbone=tiny, parts=0, unknown_below=0, reading=dict(no_groups=True))
     shutil.copy(fitted.checkpoint, "model.pth")
-    season.megadetector(season.write_season(), "detections.json")
+    box_files.megadetector(box_files.write_season(), "detections.json")
     Path("checklist.csv").write_text("site,species\nnorth,red\nnorth,yellow\nsouth,green\nsouth,blue\n")
     Path("taxonomy.csv").write_text("species,genus\nred,Warm\nyellow,Warm\ngreen,Cool\nblue,Cool\n")
 
     run_blocks((ROOT / "docs/season.md").read_text())
-    rows = season.rows_of(Path("rows.csv").read_text())
+    rows = box_files.rows_of(Path("rows.csv").read_text())
     assert [(row["excluded_label"], row["accepted"]) for row in rows] == [
         ("", "yes"),
         ("blue", "no"),
         ("", ""),
         ("", "yes"),
     ]
-    summary = season.rows_of(Path("summary.csv").read_text())
+    summary = box_files.rows_of(Path("summary.csv").read_text())
     accepted = [(row["site"], row["day"], row["label"]) for row in summary if row["accepted"] == "1"]
     assert accepted == [("north", "2026-05-01", "red"), ("south", "2026-05-01", "green")]
     assert sum(int(row["count"]) for row in summary) == len(rows)
 
 
 def test_the_examples_of_your_own_photographs_and_of_serve(birds, tiny, run_blocks, monkeypatch):
-    monkeypatch.setattr("part_mm.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
+    monkeypatch.setattr("part_mm.workbench.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
     shutil.copytree(birds / "train", "photos")
     shutil.copytree(birds / "test", "unlabelled")
     shutil.copy(part_mm.fit("photos", backbone="tiny-dino").checkpoint, "model.pth")
 
     run_blocks((ROOT / "docs/own-photographs.md").read_text())
     assert part_mm.load_model("work_dirs/photos_2/model.pth").card.part_names[:2] == ["crown", "beak"]
-    run_blocks((ROOT / "docs/serve.md").read_text().split("## For programs")[0])  # tests/server posts to /predict.
+    run_blocks(
+        (ROOT / "docs/serve.md").read_text().split("## For programs")[0]
+    )  # tests/workbench/server posts to /predict.
     assert len(list(Path("sorted").glob("*/*"))) == len(list(Path("unlabelled").glob("*/*")))

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import save_file
 
 from part_mm.models.families import FAMILIES, Family
-from part_mm.recognizers import published
+from part_mm.workbench.recognizers import published
 
 WIDTH = 64
 

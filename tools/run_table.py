@@ -125,9 +125,9 @@ def costs(row: Row) -> list[str]:
     if model_file is None:
         return [""] * 5
     from paper_tables import cost
-    from part_mm.apis.shipping import load_model
     from part_mm.compat.devices import usable_device
     from part_mm.models.building import build_model
+    from part_mm.workbench.apis.shipping import load_model
 
     import_users_modules(row.imported)
     try:

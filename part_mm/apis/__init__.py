@@ -1,5 +1,5 @@
 """One typed function for each command. Each imports torch only when it is called, so that `--help` is quick."""
 
-from .prediction import iter_predictions
+from ..workbench.apis.prediction import iter_predictions
 
 __all__ = ["iter_predictions"]

@@ -4,19 +4,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..engine.options import EvaluateOptions, TrainOptions
-from ..fitting.options import FitOptions
 from ..utils.options import takes
+from ..workbench.fitting.options import FitOptions
 
 if TYPE_CHECKING:
     from ..engine.launch import Outcome
-    from ..fitting.result import FitResult
+    from ..workbench.fitting.result import FitResult
 
 
 @takes(FitOptions)
 def fit(options: FitOptions) -> "FitResult":
     """Make a model from a folder of photographs in minutes, with no GPU, or update one in seconds."""
-    from ..fitting.job import fit_and_save
-    from ..pages.parts_picture import write_parts_picture
+    from ..workbench.fitting.job import fit_and_save
+    from ..workbench.pages.parts_picture import write_parts_picture
 
     return fit_and_save(options, write_parts_picture)
 

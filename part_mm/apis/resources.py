@@ -8,7 +8,7 @@ from ..utils.errors import PartError
 from ..utils.files import shipped_configs, write_text
 
 if TYPE_CHECKING:
-    from ..datasets.check import Check
+    from ..workbench.reporting.check import Check
 
 
 def check(data_root: str | Path, reading: Mapping[str, Any] | None = None) -> "Check":
@@ -18,9 +18,9 @@ def check(data_root: str | Path, reading: Mapping[str, Any] | None = None) -> "C
         data_root: A benchmark, class folders or a label table.
         reading: How the data are read, such as `layout`. See docs/layouts.md.
     """
-    from ..datasets.check import Check
     from ..datasets.groups.audit import audit
     from ..datasets.layouts import read_catalog
+    from ..workbench.reporting.check import Check
 
     catalog = read_catalog(data_root, reading=reading)
     return Check(catalog, audit(catalog))

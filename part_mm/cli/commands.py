@@ -9,8 +9,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from ..apis import demo, making, pages, prediction, resources, shipping, writers
+from ..apis import making, resources, writers
 from ..utils.errors import PartError
+from ..workbench.apis import demo, pages, prediction, shipping
 from .arguments import add_arguments
 
 
@@ -32,7 +33,7 @@ def _show_check(result: Any, parsed: Namespace) -> int:
 
 
 def _show_report(figures: Any, parsed: Namespace) -> None:
-    from ..pages.report_summary import in_the_terminal
+    from ..workbench.pages.report_summary import in_the_terminal
 
     print(in_the_terminal(figures, Path(parsed.out, "report.html")))
 

@@ -53,6 +53,7 @@ class Catalog:
     reason: str = ""  # why it was read so
     groups: dict[str, str] = field(default_factory=dict)  # by path: photographs that belong together, as declared
     notes: list[str] = field(default_factory=list)  # what else the reading used, or passed over
+    label_files: list[str] = field(default_factory=list)  # that the reader used
     given: Path | None = None  # the data root as the user gave it
     warnings: list[Problem] = field(default_factory=list)  # what may make the reading wrong, though nothing is left out
     no_groups: bool = False  # The user says that every photograph shows another specimen.
@@ -131,3 +132,13 @@ def require_same_classes(theirs: Sequence[str] | None, ours: Sequence[str] | Non
             f"({some_of(apart) or 'the rest match'}). "
             "Use the data that it was trained on, or start a new run from it with --pretrained."
         )
+
+
+def on_decided_held_out(catalog: Catalog) -> list[str]:
+    """A warning for whatever prints a score."""
+    if not catalog.decided_held_out:
+        return []
+    return [
+        f"Your decisions have relabelled or excluded {catalog.decided_held_out:,} of the test or val photographs. "
+        "Where they followed the model's suggestion, the score rises without a better model."
+    ]

@@ -91,7 +91,7 @@ def _own_split(catalog: Catalog, holdout: float, is_scored: bool) -> Split:
     catalog.require_files()
     if catalog.is_official or not (holdout or is_scored):
         return split_by_groups(catalog, Audit([], [], []), holdout)
-    from ..recognizers.scenes import looker_for  # Here, so that no other use of the plugin loads the tools.
+    from ..workbench.recognizers.scenes import looker_for  # Here, so that no other use of the plugin loads the tools.
 
     audited = from_the_first_process(lambda: audit(catalog, looker_for(catalog, usable_device(None))))
     split = replace(split_by_groups(catalog, audited, holdout), skipped=[])

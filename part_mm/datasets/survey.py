@@ -23,6 +23,10 @@ _MORE_SPLIT_NAMES = dict(
     evaluation="test",
     holdout="test",
 )
+TABLE_SUFFIXES = (
+    *(".csv", ".tsv", ".txt", ".tab", ".lst", ".xlsx", ".xlsm", ".xls", ".ods"),
+    *(".json", ".jsonl", ".ndjson", ".mat"),
+)
 # Files that are never photographs, so that they need not be opened to find out.
 _NOT_IMAGES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".mat", ".md", ".xlsx", ".pth", ".py", ".html")
 

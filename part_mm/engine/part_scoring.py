@@ -13,7 +13,7 @@ from ..datasets.catalog import Catalog
 from ..evaluation.part_protocol import Located, locate, protocol_scores
 from ..evaluation.part_quality import Tally, require_landmarks, summarise, tally_with_baselines
 from ..photos.images import read_image
-from ..recognizers.recognizer import Recognizer
+from ..workbench.recognizers.recognizer import Recognizer
 
 REGRESSED_ON = 500  # training photographs, evenly spaced
 

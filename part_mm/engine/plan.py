@@ -23,9 +23,9 @@ from ..datasets.sampler import check_batch, group_that_learns, steps_per_epoch
 from ..formats.migrations import keep_unscaled_padding
 from ..formats.model_file import ModelCard, card_if_ours
 from ..models.configs import backbone_of, has_normalisation, set_normalisation, starting_weights, timm_normalisation
-from ..recognizers.scenes import looker_for
 from ..utils.errors import PartError
 from ..utils.nested import flattened, listed
+from ..workbench.recognizers.scenes import looker_for
 from . import run_data, settings, work_dirs
 from .hooks.checkpoint import require_resumable
 from .options import TrainOptions

@@ -12,8 +12,8 @@ from ..datasets.wrapping import innermost
 from ..formats.model_file import ModelCard, card_if_ours
 from ..models.configs import colours_of
 from ..models.families import PAPER_RATE, recipe_for, training_for
-from ..recognizers.loading import require_trainable
 from ..utils.errors import PartError
+from ..workbench.recognizers.loading import require_trainable
 from . import settings
 
 PRESENTATIONS = {False: 2_000, True: 60_000}  # the images that a run aims to show the model, without and with a GPU

@@ -10,8 +10,7 @@ from mmengine.config import Config, ConfigDict
 from mmengine.registry import DefaultScope
 from mmpretrain.registry import DATASETS
 
-from ..datasets.catalog import STOCK, Catalog, Photo
-from ..datasets.decisions import on_decided_held_out
+from ..datasets.catalog import STOCK, Catalog, Photo, on_decided_held_out
 from ..datasets.groups.audit import Audit, audit, notes_on, refuse_unreadable
 from ..datasets.groups.evidence import PHOTOGRAPH_MORE
 from ..datasets.groups.looks import Looker, look_at
@@ -22,9 +21,9 @@ from ..datasets.wrapping import innermost, labelled_paths, members
 from ..formats.migrations import holdout_share
 from ..formats.model_file import ModelCard
 from ..photos.files import relative
-from ..recognizers.own_data import seen_of
 from ..utils.errors import PartError, some_of
 from ..utils.nested import listed
+from ..workbench.recognizers.own_data import seen_of
 from . import settings
 
 OWN_HOLDOUT, PAPER_HOLDOUT = 0.15, 0.1

@@ -23,8 +23,7 @@ from ..compat.distributed import (
 )
 from ..compat.runner import bare_model
 from ..compat.strict import load_weights
-from ..datasets.catalog import Catalog, require_same_classes
-from ..datasets.decisions import on_decided_held_out
+from ..datasets.catalog import Catalog, on_decided_held_out, require_same_classes
 from ..datasets.groups.seen import ALL_SEEN, WHY_UNSCORED
 from ..datasets.groups.splits import Split
 from ..datasets.layouts import read_catalog
@@ -37,12 +36,12 @@ from ..formats.outputs import require_ours_or_absent
 from ..formats.preprocessing import Preprocessing
 from ..models.building import model_settings
 from ..models.configs import set_normalisation
-from ..recognizers.loading import recognizer_for, require_size
-from ..recognizers.own_data import reading_for, seen_of, split_for
-from ..recognizers.scenes import looker_for
 from ..utils.errors import PartError
 from ..utils.files import CONFIG_DIR
 from ..utils.versions import is_ours
+from ..workbench.recognizers.loading import recognizer_for, require_size
+from ..workbench.recognizers.own_data import reading_for, seen_of, split_for
+from ..workbench.recognizers.scenes import looker_for
 from . import run_data, settings
 from .hooks.guard import scored_split
 from .launch import Outcome, build_runner, start_on

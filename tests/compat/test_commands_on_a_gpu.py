@@ -5,9 +5,9 @@ import torch
 
 import part_mm
 from part_mm.cli.commands import COMMANDS
-from part_mm.datasets.demo import write_demo_set
-from part_mm.prediction.options import AnswerOptions
-from part_mm.server.session import ReviewSession
+from part_mm.workbench.apis.demo_birds import write_demo_set
+from part_mm.workbench.prediction.options import AnswerOptions
+from part_mm.workbench.server.session import ReviewSession
 from tests.pretend_gpu import pretend_gpu
 
 WITH_EITHER_KIND = [
@@ -34,7 +34,7 @@ LINES = [*(line.replace("model}", kind + "}") for line in WITH_EITHER_KIND for k
 @pytest.fixture(scope="module")
 def with_parts(tiny, overlapping, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("part_mm.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
+        patch.setattr("part_mm.workbench.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
         return part_mm.fit(overlapping, tmp_path_factory.mktemp("fit"), backbone=tiny, parts=2).checkpoint
 
 
@@ -56,10 +56,12 @@ def test_no_command_is_left_out():
 @pytest.mark.parametrize("line", LINES)
 def test_a_command_runs(line, trained_on_overlapping, with_parts, overlapping, tiny, cli, monkeypatch, tmp_path):
     monkeypatch.setenv("PART_MM_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("part_mm.fitting.finding_parts.STEADY", 0)
-    monkeypatch.setattr("part_mm.datasets.demo.write_demo_set", lambda root: write_demo_set(root, train=3, test=3))
+    monkeypatch.setattr("part_mm.workbench.fitting.finding_parts.STEADY", 0)
     monkeypatch.setattr(
-        "part_mm.apis.demo.train", lambda *args, **kwargs: part_mm.train(*args, size=32, epochs=1, **kwargs)
+        "part_mm.workbench.apis.demo_birds.write_demo_set", lambda root: write_demo_set(root, train=3, test=3)
+    )
+    monkeypatch.setattr(
+        "part_mm.workbench.apis.demo.train", lambda *args, **kwargs: part_mm.train(*args, size=32, epochs=1, **kwargs)
     )
     paths = dict(trained=trained_on_overlapping.checkpoint, fitted=with_parts, data=overlapping, tiny=tiny)
     words = [word.format(photo=overlapping / "test/rust/0.png", **paths) for word in line.split()]

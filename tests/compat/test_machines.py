@@ -14,11 +14,11 @@ import part_mm
 from benchmarks import timm_families
 from part_mm.compat.hub import load_from_hub
 from part_mm.engine.settings import load_config
-from part_mm.exporting import export
 from part_mm.layers.resampling import area_resize
 from part_mm.photos.files import relative
-from part_mm.recognizers import published
-from part_mm.recognizers.batching import iter_features
+from part_mm.workbench.exporting import export
+from part_mm.workbench.recognizers import published
+from part_mm.workbench.recognizers.batching import iter_features
 from tests.helpers import ROOT
 
 
@@ -35,7 +35,7 @@ def test_fit_picks_apples_gpu(tinted, monkeypatch):
         raise part_mm.PartError(f"on {device}")
 
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr("part_mm.fitting.job.plan_fit", stop)
+    monkeypatch.setattr("part_mm.workbench.fitting.job.plan_fit", stop)
     with pytest.raises(part_mm.PartError, match="on mps"):
         part_mm.fit(tinted)
 

@@ -13,8 +13,8 @@ from PIL import Image
 
 import part_mm
 from part_mm.photos import images
-from part_mm.recognizers.batching import iter_cached_files
-from part_mm.recognizers.feature_cache import cache_file
+from part_mm.workbench.recognizers.batching import iter_cached_files
+from part_mm.workbench.recognizers.feature_cache import cache_file
 from tests.helpers import photo, write_photos
 
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from mmpretrain.registry import MODELS
 from torch import nn
 
-import part_mm.recognizers.loading  # noqa: F401  (It registers the layers of a model from `fit`.)
+import part_mm.workbench.recognizers.loading  # noqa: F401  (It registers the layers of a model from `fit`.)
 from part_mm import PART, PartError
 from part_mm.layers.discoveries import PartDiscovery
 from part_mm.layers.prototype_discovery import PrototypeDiscovery

@@ -6,8 +6,8 @@ from mmpretrain.registry import MODELS
 
 import part_mm
 from part_mm.layers.discovery import Parts, hard_masks, mask_boxes
-from part_mm.recognizers.prototypes import Prototypes
 from part_mm.utils.errors import PartError
+from part_mm.workbench.recognizers.prototypes import Prototypes
 from tests.helpers import photo, quick_train, samples, small_model, weights
 
 PROTOTYPES = {"model.head.parts.discovery": dict(_delete_=True, type="PrototypeDiscovery", num_parts=2)}
@@ -57,7 +57,9 @@ def test_prototypes_learn_to_copy_a_teacher():
 
 def test_a_run_with_a_teacher_needs_none_afterwards(tiny, tinted, tmp_path, monkeypatch):
     parts = Prototypes(torch.nn.functional.pad(torch.zeros(128), (0, 1), value=1), torch.eye(128)[:2])
-    monkeypatch.setattr("part_mm.fitting.finding_parts._steady_parts", lambda *_: parts)  # Random weights have none.
+    monkeypatch.setattr(
+        "part_mm.workbench.fitting.finding_parts._steady_parts", lambda *_: parts
+    )  # Random weights have none.
     teacher = part_mm.fit(tinted, "teacher", backbone="tiny-dino", parts=2).checkpoint
     taught = {**PROTOTYPES, "default_hooks.teacher": dict(type="PartTeacherHook", teacher=str(teacher))}
     alone, with_teacher = (

@@ -14,12 +14,12 @@ import torch
 
 import part_mm
 from part_mm.formats.results import Result
-from part_mm.server.updates import Update
+from part_mm.workbench.server.updates import Update
+from tests.box_files import rows_of
 from tests.helpers import weights
 from tests.released.test_format2 import assert_answers_hold, assert_export_answers, assert_holds, cells
 from tests.released.write_format2 import answers, narrow_families
 from tests.released.write_format3 import SEASON
-from tests.season import rows_of
 
 STORED = Path(__file__).parent / "format3"
 ANSWERS = json.loads((STORED / "answers.json").read_text())

@@ -14,7 +14,7 @@ import torch
 
 import part_mm
 from part_mm.formats.results import Result
-from part_mm.server.updates import Update
+from part_mm.workbench.server.updates import Update
 from tests.helpers import weights
 from tests.released.test_format2 import assert_answers_hold, assert_holds, cells
 from tests.released.write_format2 import answers, narrow_families

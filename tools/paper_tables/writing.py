@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 
-from part_mm.tables.cells import spreadsheet_text
+from part_mm.workbench.tables.cells import spreadsheet_text
 
 Rows = Sequence[Sequence[str]]  # the header first
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}

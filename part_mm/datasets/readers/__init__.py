@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..catalog import Catalog
 from ..reading import Reading
 from ..survey import Survey
-from . import folders, one_each, table, yolo
+from . import folders
 from .benchmarks import aircraft, cars, cub, flowers
 from .match import Match
 
@@ -17,14 +17,12 @@ class Reader(NamedTuple):
     rank: int = 0
 
 
+# The workbench adds its own, of ranks 1 and 2, when it is first asked to read.
 READERS = {
     "cub": Reader(cub.recognise),
     "aircraft": Reader(aircraft.recognise),
     "cars": Reader(cars.recognise),
     "flowers": Reader(flowers.recognise),
-    "one-each": Reader(one_each.recognise),
-    "table": Reader(table.recognise, 1),
-    "yolo": Reader(yolo.recognise, 2),
     "folders": Reader(folders.recognise, 3),
 }
 

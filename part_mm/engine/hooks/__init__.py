@@ -1,3 +1,4 @@
 """What we add to MMPretrain's runner. Importing this package registers it all."""
 
-from . import checkpoint, guard, logged_values, margins, model_file, parts, refit, reseed, speed, teacher, visualization  # noqa: F401
+from ...workbench.hooks import margins, teacher  # noqa: F401
+from . import checkpoint, guard, logged_values, model_file, parts, refit, reseed, speed, visualization  # noqa: F401

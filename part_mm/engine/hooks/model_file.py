@@ -17,9 +17,9 @@ from ...datasets.wrapping import innermost, labelled_paths
 from ...formats.model_file import MODEL_FILE, ModelCard, ModelFile
 from ...photos.content import digests
 from ...utils.versions import is_ours
+from ...workbench.hooks.margins import MarginHook
+from ...workbench.hooks.remembering import add_memory
 from .guard import scored_split
-from .margins import MarginHook
-from .remembering import add_memory
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ....photos.files import relative
-from ....tables.text import read_list, read_text
 from ....utils.errors import PartError
+from ....utils.text import read_list, read_text
 from ...catalog import Catalog, Photo
 from ...reading import Reading
 from ...survey import Survey

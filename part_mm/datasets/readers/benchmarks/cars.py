@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ....photos.files import IMAGE_SUFFIXES, files_under, relative
-from ....tables.sheets import read_sheet
 from ....utils.errors import PartError
+from ....utils.text import read_text
 from ...catalog import Catalog, Photo
 from ...reading import Reading
 from ...survey import Survey
@@ -106,13 +106,25 @@ def _csv_listing(found: Landmarks) -> Listing:
     listing = {}
     for split in "train", "test":
         path = found["anno_train.csv"][0].with_name(f"anno_{split}.csv")
-        sheet = read_sheet(found.get(path.name, [path])[0])
-        name, label = (
-            sheet.column("image_name", default=0),
-            sheet.column("label", "class", "class_id", default=5),
-        )
-        listing[split] = [(sheet.cell(row, name), sheet.cell(row, label).removesuffix(".0")) for row in sheet.rows]
+        listing[split] = _csv_records(found.get(path.name, [path])[0])
     return listing
+
+
+def _csv_records(path: Path) -> list[tuple[str, str]]:
+    """Without a header, the file name is the first of six columns, and the class the last."""
+    rows = [[cell.strip(' "') for cell in re.split(r"[,;\t]", line)] for line in read_text(path).splitlines()]
+    rows = [row for row in rows if any(row)]
+    name, label = 0, 5
+    for number, row in enumerate(rows[:5]):  # A title may stand above the header.
+        headings = [cell.lower().replace(" ", "_") for cell in row]
+        labels = [column for column, heading in enumerate(headings) if heading in ("label", "class", "class_id")]
+        if labels:
+            name = headings.index("image_name") if "image_name" in headings else 0
+            label, rows = labels[0], rows[number + 1 :]
+            break
+    if short := [row for row in rows if len(row) <= max(name, label)]:
+        raise PartError(f"{path} has a row without a file name and a class: {','.join(short[0])}")
+    return [(row[name], row[label].removesuffix(".0")) for row in rows]
 
 
 def _locate(root: Path, found: Landmarks, listing: Listing, folders: tuple[str, ...]) -> Catalog:

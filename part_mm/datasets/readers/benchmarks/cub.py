@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ....tables.text import read_list, read_text
 from ....utils.errors import PartError
+from ....utils.text import read_list, read_text
 from ...catalog import Catalog, Photo
 from ...reading import Reading
 from ...survey import Survey

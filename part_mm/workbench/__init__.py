@@ -1,0 +1,6 @@
+"""Everything for people with their own photographs. The method and the plugin work without this folder."""
+
+# What the plugin may ask for by name, through `utils/extensions.py`.
+EXTENSIONS = {
+    "read_any_layout": "readers.any_layout:read_any_layout",
+}

@@ -1,0 +1,1 @@
+"""Cross-validation, the thresholds of `--precision`, familiarity, and what to label next."""

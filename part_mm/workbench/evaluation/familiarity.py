@@ -1,0 +1,81 @@
+"""How like the training photographs an embedding is: its Mahalanobis distance to the nearest class.
+
+A look-alike stranger is ordinary in most directions. It stands out in the span of the class means: the directions in
+which the classes differ. So the distance counts those directions more.
+
+Shapes: N photographs, D channels, K classes.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ...evaluation.discriminant import Moments
+
+UNKNOWN_BELOW = 0.05
+SHRINKAGE = 3.0  # in mean variances. Few photographs settle only the strongest directions.
+SPAN_WEIGHT = 0.1  # where it is not chosen. At 1, the span's directions together count as much as all the directions
+
+
+class Spread(NamedTuple):
+    whitening: Tensor  # (D,D)
+    centres: Tensor  # (K,D), whitened
+
+
+class Familiarity(NamedTuple):
+    spread: Spread
+    scale: Tensor  # (2,): the middle and the width of the sigmoid
+    has_threshold: bool  # There were enough held-out photographs to place the threshold of "unknown".
+
+
+def spread_of(moments: Moments, span_weight: float = SPAN_WEIGHT) -> Spread:
+    """A class without photographs takes another's centre, so that it is never the nearer."""
+    means = moments.sums / moments.counts.clamp(min=1)[:, None]
+    within = (moments.products - means.T @ moments.sums) / moments.counts.sum()
+    within.diagonal().add_(SHRINKAGE * within.diagonal().mean().clamp(min=1e-3 / len(within)))
+    whitening = torch.linalg.solve_triangular(
+        torch.linalg.cholesky(within), torch.eye(len(within)).double(), upper=False
+    ).T
+    means = torch.where(moments.counts[:, None] > 0, means, means[moments.counts.argmax()])
+    return stretched(Spread(whitening.float(), (means @ whitening).float()), span_weight)
+
+
+def stretched(spread: Spread, span_weight: float) -> Spread:
+    """The squared distance gains `span_weight` x D / R times its share within the span, which has R directions."""
+    if not span_weight:
+        return spread
+    _, lengths, directions = torch.linalg.svd(spread.centres - spread.centres.mean(0), full_matrices=False)
+    span = directions[lengths > 1e-3 * lengths[0]]  # (R,D)
+    gain = math.sqrt(1 + span_weight * len(spread.whitening) / max(1, len(span))) - 1
+    return Spread(*(each + gain * (each @ span.T) @ span for each in spread))
+
+
+def log_distances(embeddings: Tensor, spread: Spread) -> Tensor:  # (N,D) -> (N,K)
+    x = embeddings @ spread.whitening
+    squares = (x * x).sum(1, keepdim=True) - 2 * x @ spread.centres.T + (spread.centres * spread.centres).sum(1)
+    return squares.clamp(min=1e-3).log()
+
+
+def log_distance(embeddings: Tensor, spread: Spread) -> Tensor:
+    """To the nearest class (N,)."""
+    return log_distances(embeddings, spread).amin(1)
+
+
+def familiarity(distances: Tensor, scale: Tensor) -> Tensor:
+    """From log distances, a value from 0 to 1: about the share of known photographs that lie further out."""
+    return torch.sigmoid((scale[0] - distances) / scale[1])
+
+
+def calibrated(spread: Spread, held_out: Tensor) -> Familiarity:
+    """The scale gives 0.5 to the median of the `held_out` log distances, and `UNKNOWN_BELOW` to the 95th percentile."""
+    if not len(held_out):
+        everything_is_familiar = torch.tensor([math.log(1e3 * len(spread.whitening)), 1.0])
+        return Familiarity(spread, everything_is_familiar, False)
+    distances = held_out.sort().values
+    rank = math.ceil((len(distances) + 1) * (1 - UNKNOWN_BELOW))  # conformal: a new one is nearer 95% of the time
+    median = distances.median()
+    edge = distances[min(rank, len(distances)) - 1]
+    width = ((edge - median) / math.log(1 / UNKNOWN_BELOW - 1)).clamp(min=0.02)
+    return Familiarity(spread, torch.stack([median, width]), rank <= len(distances))

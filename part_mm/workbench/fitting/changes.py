@@ -1,0 +1,126 @@
+"""What an update changed, judged on photographs that neither model had learned from when it answered."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from ...datasets.names import KnownNames
+from ...formats.fit_record import FitRecord
+from ...utils.errors import some_of
+
+
+@dataclass
+class Changes:
+    classes_added: list[str]
+    classes_removed: list[str]
+    added: int  # training photographs
+    removed: int
+    relabelled: int
+    compared_on: str  # "test", "val" or "cross-validation"
+    compared: int
+    top1_before: float | None
+    top1_after: float | None
+    turned_right: list[str]
+    turned_wrong: list[str]
+    held_out_relabelled: int = 0  # test and val photographs
+    held_out_removed: int = 0
+    top1_after_by_earlier_labels: float | None = None  # of the compared ones, if any of them was relabelled
+    classes_renamed: dict[str, str] = field(default_factory=dict)  # the new name, by the old one
+
+    def __str__(self) -> str:
+        lines = [
+            f"Since the earlier model: {self.added:,} photographs added, {self.removed:,} removed, {self.relabelled:,} "
+            "relabelled."
+        ]
+        lines += [f"  Renamed {old} to {new}." for old, new in self.classes_renamed.items()]
+        if self.compared:
+            where = f"{self.compared:,} photographs that neither had seen ({self.compared_on})"
+            lines.append(f"  Top-1 on {where}: {self.top1_before:.1f} -> {self.top1_after:.1f}")
+        if self.held_out_relabelled or self.held_out_removed:
+            counts = f"{self.held_out_relabelled:,} relabelled, {self.held_out_removed:,} removed"
+            lines.append(f"  Test and val photographs: {counts}.")
+        if self.top1_after_by_earlier_labels is not None:
+            lines.append(f"  By their earlier labels, top-1 is now {self.top1_after_by_earlier_labels:.1f}.")
+        lists = {
+            "New classes": self.classes_added,
+            "Classes gone": self.classes_removed,
+            "Turned right": self.turned_right,
+            "Turned wrong": self.turned_wrong,
+        }
+        lines += [f"  {title} ({len(items):,}): {some_of(items, 5)}" for title, items in lists.items() if items]
+        return "\n".join(lines)
+
+
+def changes(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes: list[str]) -> Changes:
+    """Photographs are matched by content. Both models' answers are held against the labels as they are now."""
+    renamed = _renamed(old, old_classes, new, new_classes)
+    old_classes = [renamed.get(name, name) for name in old_classes]
+    old_labels = _training_labels(old, old_classes)
+    new_labels = _training_labels(new, new_classes)
+    old_answers = {
+        digest: old_classes[predicted]
+        for digest, predicted in zip(old.digests, old.predicted, strict=True)
+        if predicted >= 0
+    }
+    answered_by_both = [
+        row for row, digest in enumerate(new.digests) if digest in old_answers and new.predicted[row] >= 0
+    ]
+    available = {new.splits[row] for row in answered_by_both}
+    split = next((name for name in ("test", "val") if name in available), "train")
+    rows = [row for row in answered_by_both if new.splits[row] == split]
+
+    was_right = {row: old_answers[new.digests[row]] == new_classes[new.labels[row]] for row in rows}
+    is_right = {row: new.predicted[row] == new.labels[row] for row in rows}
+    old_held_out = _held_out_labels(old, old_classes)
+    new_held_out = _held_out_labels(new, new_classes)
+    relabelled = {digest for digest, label in new_held_out.items() if old_held_out.get(digest, label) != label}
+    by_earlier_labels = None
+    if any(new.digests[row] in relabelled for row in rows):
+        earlier_labels = new_held_out | old_held_out
+        by_earlier_labels = 100 * fmean(new_classes[new.predicted[i]] == earlier_labels[new.digests[i]] for i in rows)
+    return Changes(
+        classes_added=[name for name in new_classes if name not in old_classes],
+        classes_removed=[name for name in old_classes if name not in new_classes],
+        classes_renamed=renamed,
+        added=len(new_labels.keys() - old_labels.keys()),
+        removed=len(old_labels.keys() - new_labels.keys()),
+        relabelled=sum(old_labels[digest] != new_labels[digest] for digest in old_labels.keys() & new_labels.keys()),
+        compared_on="cross-validation" if split == "train" else split,
+        compared=len(rows),
+        top1_before=100 * fmean(was_right.values()) if rows else None,
+        top1_after=100 * fmean(is_right.values()) if rows else None,
+        turned_right=[new.paths[row] for row in rows if is_right[row] and not was_right[row]],
+        turned_wrong=[new.paths[row] for row in rows if was_right[row] and not is_right[row]],
+        held_out_relabelled=len(relabelled),
+        held_out_removed=len(old_held_out.keys() - set(new.digests)),
+        top1_after_by_earlier_labels=by_earlier_labels,
+    )
+
+
+def _renamed(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes: list[str]) -> dict[str, str]:
+    """Each class that is gone, with the class that most of its photographs have now. That may be a merger.
+
+    A class that had no photographs may only have been spelt anew.
+    """
+    new_labels = _training_labels(new, new_classes)
+    gone = set(old_classes) - set(new_classes)
+    went_to: dict[str, Counter[str]] = defaultdict(Counter)
+    for digest, name in _training_labels(old, old_classes).items():
+        if name in gone and digest in new_labels:
+            went_to[name][new_labels[digest]] += 1
+    counts = Counter(old_classes[label] for label in old.labels[: len(old.training_rows())])
+    commonest = {name: classes.most_common(1)[0] for name, classes in went_to.items()}
+    renamed = {name: new_name for name, (new_name, count) in commonest.items() if 2 * count > counts[name]}
+    known = KnownNames(new_classes)
+    return {name: matches[0] for name in sorted(gone) if (matches := known.matches(name))} | renamed
+
+
+def _held_out_labels(record: FitRecord, classes: list[str]) -> dict[str, str]:
+    """By digest."""
+    rows = range(len(record.training_rows()), len(record.labels))
+    return {record.digests[row]: classes[record.labels[row]] for row in rows}
+
+
+def _training_labels(record: FitRecord, classes: list[str]) -> dict[str, str]:
+    """By digest."""
+    return {record.digests[row]: classes[record.labels[row]] for row in record.training_rows()}

@@ -1,0 +1,127 @@
+"""Shares the photographs among the processes, embeds them through the cache, and gathers the features."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from mmengine.dist import get_rank, get_world_size
+from torch import Tensor
+
+from ...compat.distributed import from_every_process
+from ...datasets.catalog import Photo, Problem
+from ...datasets.groups.audit import refuse_unreadable
+from ...photos.images import UnreadableImage
+from ..recognizers.batching import DIGEST
+from ..recognizers.frozen import FrozenNetwork
+from ..recognizers.frozen_features import network_features
+from ..recognizers.part_cache import PartCache
+from .options import Progress
+from .plan import FitPlan
+
+
+@dataclass
+class Embedded:
+    photos: list[Photo]  # those that can be read
+    features: dict[str, np.ndarray]  # by name, a row for each of the photographs
+    unreadable: list[Problem]
+
+    @property
+    def digests(self) -> list[str]:
+        """Of the bytes that were embedded."""
+        return self.features[DIGEST].tolist() if self.photos else []
+
+    def embeddings(self, networks: Sequence[FrozenNetwork]) -> dict[str, Tensor]:
+        return {network.name: torch.from_numpy(self.features[f"{network.name}/embedding"]) for network in networks}
+
+
+@dataclass
+class _Column:
+    """One feature of the photographs at `indices`. It is allocated whole, so that no second copy is ever held."""
+
+    indices: np.ndarray
+    values: np.ndarray
+
+    def put(self, index: int, value: np.ndarray) -> None:
+        self.values[np.searchsorted(self.indices, index)] = value
+
+
+@dataclass
+class _Share:
+    """What one process made of its photographs."""
+
+    columns: dict[str, _Column] = field(default_factory=dict)
+    unreadable: dict[int, str] = field(default_factory=dict)  # the reason, by index
+    uncached: int = 0
+    computed: list[int] = field(default_factory=list)  # the indices of those uncached that could be read
+
+
+class Embedder:
+    def __init__(self, plan: FitPlan, networks: Sequence[FrozenNetwork], progress: Progress) -> None:
+        self.plan = plan
+        self.networks = networks
+        self.progress = progress
+        self.size = max(network.size for network in networks if network.name in plan.backbones)
+        self.part_cache: PartCache | None = None  # once the parts are known
+        self.computed: set[str] = set()  # the paths of the photographs that were not in the cache
+
+    def embed(self, photos: list[Photo], wanted: Collection[str], stage: str, is_sample: bool = False) -> Embedded:
+        """Every process must call it, and gets the whole result. A sample's unreadable files are named later."""
+        shares = from_every_process(lambda: self._embed_local_share(photos, wanted, stage))
+        reasons = {index: reason for share in shares for index, reason in share.unreadable.items()}
+        unreadable = [Problem(photos[index].path, reasons[index]) for index in sorted(reasons)]
+        if not (self.plan.skip_unreadable or is_sample):
+            refuse_unreadable(unreadable, self.plan.catalog.root, "fit")
+
+        features = {}
+        for name in {name for share in shares for name in share.columns}:
+            columns = [share.columns.pop(name) for share in shares if name in share.columns]
+            features[name] = _gathered(columns, set(reasons))
+        self.computed.update(photos[index].path for share in shares for index in share.computed)
+        readable = [photo for index, photo in enumerate(photos) if index not in reasons]
+        return Embedded(readable, features, unreadable)
+
+    def _embed_local_share(self, photos: list[Photo], wanted: Collection[str], stage: str) -> _Share:
+        catalog = self.plan.catalog
+        local_indices = range(get_rank(), len(photos), get_world_size())
+        share = _Share()
+
+        def announce(uncached: int) -> None:
+            share.uncached = uncached
+
+        paths = [catalog.root / photos[index].path for index in local_indices]
+        results = network_features(
+            self.networks,
+            self.size,
+            paths,
+            lambda _: wanted,
+            catalog.banner,
+            announce,
+            self.part_cache,
+            self.plan.dtype,
+        )
+        for done, (position, features) in enumerate(results, 1):
+            index = local_indices[position]
+            if isinstance(features, UnreadableImage):
+                share.unreadable[index] = features.reason
+            else:
+                for name, value in features.items():
+                    if name not in share.columns:
+                        indices = np.array(local_indices)
+                        share.columns[name] = _Column(indices, np.zeros((len(indices), *value.shape), value.dtype))
+                    share.columns[name].put(index, value)
+            if share.uncached:  # Cached photographs come first, so progress counts only the rest.
+                cached = len(paths) - share.uncached
+                self.progress(stage, done - cached, share.uncached)
+                if index not in share.unreadable:
+                    share.computed.append(index)
+        return share
+
+
+def _gathered(columns: list[_Column], unreadable: set[int]) -> np.ndarray:
+    """The rows of all processes, in the order of the photographs, less those that could not be read."""
+    if len(columns) == 1 and not unreadable:
+        return columns[0].values
+    indices = np.concatenate([column.indices for column in columns])
+    values = np.concatenate([column.values for column in columns])
+    return values[[row for row in indices.argsort() if indices[row] not in unreadable]]

@@ -1,0 +1,80 @@
+"""The val and test photographs of `fit`: which are scored, and what a val split sets."""
+
+from dataclasses import dataclass, field
+from itertools import compress
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...datasets.catalog import Catalog, Photo
+from ...evaluation.calibration import fit_temperature
+from ...evaluation.discriminant import CHUNK
+from ..evaluation.cross_validation import Answers
+from ..evaluation.familiarity import Spread, calibrated, log_distance
+from ..evaluation.remembering import FEWEST_HELD_OUT
+from ..recognizers.frozen import FrozenNetwork
+from .embedding import Embedded
+from .grouping import group_others
+from .solving import Solution
+
+
+@dataclass
+class HeldOut:
+    """Those that are scored."""
+
+    embeddings: Tensor  # (n,D), after the neck
+    photos: list[Photo] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)
+    splits: list[str] = field(default_factory=list)
+    groups: list[int] = field(default_factory=list)
+    unscored: list[str] = field(default_factory=list)  # the paths of the others, which share a group with training
+
+    @classmethod
+    def of(
+        cls, catalog: Catalog, training: Embedded, others: Embedded, solution: Solution, used: list[FrozenNetwork]
+    ) -> "HeldOut":
+        if not others.photos:
+            return cls(torch.zeros(0, solution.head.fc.in_features))
+        groups, is_seen = group_others(catalog, training, others, used)
+        (embeddings,) = solution.neck(tuple(others.embeddings(used).values()))
+        photos = list(compress(others.photos, ~is_seen))
+        in_val = set(catalog.splits.get("val", []))
+        return cls(
+            embeddings=embeddings[torch.from_numpy(~is_seen)],
+            photos=photos,
+            digests=list(compress(others.digests, ~is_seen)),
+            splits=["val" if photo in in_val else "test" for photo in photos],
+            groups=groups[~is_seen].tolist(),
+            unscored=sorted(photo.path for photo in compress(others.photos, is_seen)),
+        )
+
+    @property
+    def labels(self) -> Tensor:
+        return torch.tensor([photo.label for photo in self.photos], dtype=torch.long)
+
+    @property
+    def val_rows(self) -> list[int]:
+        return np.flatnonzero(np.array(self.splits, str) == "val").tolist()
+
+    @torch.no_grad()
+    def calibrate(self, solution: Solution) -> None:
+        """A val split is nearer to what will come than the training folds are, so it says how sure to be."""
+        rows, head = self.val_rows, solution.head
+        if len(rows) < FEWEST_HELD_OUT:
+            return
+        embeddings = self.embeddings[rows]
+        temperature = fit_temperature(head((embeddings,)), self.labels[rows])
+        for parameter in head.fc.parameters():
+            parameter.div_(temperature)
+        solution.is_validated = True
+
+        spread = Spread(head.whitening, head.centres)
+        head.familiarity_scale.copy_(calibrated(spread, log_distance(embeddings, spread)).scale)
+        solution.knows_strangers = True
+
+    @torch.no_grad()
+    def answers(self, solution: Solution) -> list[Answers]:
+        """Some photographs at a time."""
+        chunks = zip(self.embeddings.split(CHUNK), self.labels.split(CHUNK), strict=True)
+        return [Answers.of(solution.head((embeddings,)), labels) for embeddings, labels in chunks]

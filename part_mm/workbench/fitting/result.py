@@ -1,0 +1,177 @@
+"""What `fit` reports: its figures as fit.json, and in words."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ...datasets.groups.evidence import PHOTOGRAPH_MORE
+from ...datasets.groups.seen import on_unscored_classes
+from ...evaluation.accuracy import Accuracy
+from ...formats.model_file import MODEL_FILE
+from ...utils.errors import some_of
+from ...utils.versions import FIT_FORMAT
+from ..evaluation.remembering import FEWEST_HELD_OUT
+from .changes import Changes, changes
+from .plan import EarlierFit
+from .run import Fitted
+
+FIT_FILE = "fit.json"
+PARTS_FILE = "parts.png"
+_SCORES = {"test": "test", "val": "hold-out", "train": "cross-validated"}  # The first that there is leads.
+
+
+@dataclass
+class FitResult:
+    """Also written as fit.json. Accuracies are percentages, and None where there was nothing to score."""
+
+    checkpoint: Path
+    cross_validated_top1: float | None
+    cross_validated_mean_recall: float | None
+    test_top1: float | None
+    val_top1: float | None
+    classes: int
+    photographs: int  # that it learned from
+    groups: int
+    embedded: int  # photographs that were not in the cache
+    blend: dict[str, float]
+    penalty: float  # the shrinkage of the leading backbone
+    names_weight: float
+    parts: list[str]
+    unknown_below: float
+    changes: Changes | None = None
+    notes: list[str] = field(default_factory=list)
+    accuracies: dict[str, Accuracy] = field(default_factory=dict)  # test, hold-out and cross-validated, with intervals
+    harder: Accuracy | None = None  # where each class is learned from one half, and scored on the half least like it
+    framing: dict[str, float] = field(default_factory=dict)  # of each backbone that predicts
+
+    @classmethod
+    def of(cls, checkpoint: Path, fitted: Fitted, earlier: EarlierFit | None) -> "FitResult":
+        card, record, solution = fitted.network.card, fitted.record, fitted.solution
+        notes = [*fitted.notes, *_notes_on_the_score(fitted), *_notes_on_the_splits(fitted)]
+        if not solution.knows_strangers and len(record.learned_labels()) == len(card.classes):
+            notes.append('There are too few photographs to place the threshold of "unknown".')
+        accuracies = _accuracies(fitted)
+        top1 = {name: accuracy.top1 for name, accuracy in accuracies.items()}
+        cross_validated = accuracies.get("cross-validated")
+        return cls(
+            checkpoint=checkpoint,
+            cross_validated_top1=top1.get("cross-validated"),
+            cross_validated_mean_recall=cross_validated.mean_recall if cross_validated else None,
+            test_top1=top1.get("test"),
+            val_top1=top1.get("hold-out"),
+            classes=len(card.classes),
+            photographs=len(record.training_rows()),
+            groups=len(set(record.groups)),
+            embedded=fitted.embedded,
+            blend=solution.blend,
+            penalty=record.penalty,
+            names_weight=solution.hyperparameters.names_weight,
+            parts=card.part_names,
+            unknown_below=solution.head.unknown_below,
+            changes=changes(earlier.record, earlier.card.classes, record, card.classes) if earlier else None,
+            notes=notes,
+            accuracies=accuracies,
+            harder=solution.harder,
+            framing={network.name: network.framing for network in fitted.network.backbone.predicting},
+        )
+
+    def save(self, path: Path) -> None:
+        FIT_FORMAT.write(path, {**asdict(self), "checkpoint": MODEL_FILE})
+
+    def __str__(self) -> str:
+        if not self.accuracies:
+            return f"{self.checkpoint}  not scored"
+        name, leading = next(iter(self.accuracies.items()))
+        line = f"{self.checkpoint}  {name} top-1: {leading.top1:.1f}"
+        within = self.accuracies.get("cross-validated")
+        if within and leading.is_clearly_below(within):
+            line += f", though {within.top1:.1f} within the training photographs: the shoots differ"
+        return line
+
+    def _choices(self) -> str:
+        backbones = []
+        for name, weight in self.blend.items():
+            share = self.framing.get(name, 1)
+            view = "the whole photograph" if share == 1 else f"the middle {share:.0%} of the photograph"
+            backbones.append(f"{name} {weight:.0%}, on {view}" if weight else f"{name} left out, as it adds nothing")
+        names_help = "; the classes' names help" if self.names_weight > 0.1 else ""
+        return f"Backbones chosen: {'; '.join(backbones)}{names_help}"
+
+    def summary(self, grouped_by: list[str]) -> str:
+        lines = []
+        if self.photographs:
+            lines += [f"Embedded {self.embedded:,} photographs that were not in the cache.", self._choices()]
+        if self.parts:
+            lines.append(
+                f"Parts: {', '.join(self.parts)}. They are pictured in {self.checkpoint.with_name(PARTS_FILE)}"
+            )
+        if grouped_by:
+            lines.append(
+                f"Groups among the {self.photographs:,} training photographs, by {' and '.join(grouped_by)}: "
+                f"{self.groups:,}."
+            )
+        for name, accuracy in self.accuracies.items():
+            lines.append(f"{name.capitalize()} accuracy on {accuracy.photographs:,} photographs: {accuracy}")
+        if self.harder and self.harder.is_clearly_below(self.accuracies["cross-validated"]):
+            lines.append(
+                f"In a harder test, top-1 is {self.harder.top1:.1f}. There each class is learned from one half, and "
+                "scored on the half least like it. Photographs from other shoots may score nearer to that."
+            )
+        lines += [f"Note: {note}" for note in self.notes]
+        if self.changes:
+            lines.append(str(self.changes))
+        return "\n".join(lines)
+
+
+def _accuracies(fitted: Fitted) -> dict[str, Accuracy]:
+    """Of each split that has photographs with an answer."""
+    record = fitted.record
+    labels, predicted, splits = np.array(record.labels), np.array(record.predicted), np.array(record.splits, str)
+    accuracies = {}
+    for split, name in _SCORES.items():
+        rows = (splits == split) & (predicted >= 0)
+        if rows.any():
+            accuracies[name] = Accuracy.of(labels[rows], predicted[rows], fitted.groups[rows])
+    return accuracies
+
+
+def _notes_on_the_score(fitted: Fitted) -> list[str]:
+    record, solution, classes = fitted.record, fitted.solution, fitted.network.card.classes
+    if not record.paths:
+        return [
+            "This model knows its classes by name alone. It has no score, promises no precision, and never answers "
+            '"unknown". To improve it, label photographs with `part-mm serve MODEL --new DIR`, or sort them into '
+            "class folders and run `part-mm fit DIR --from MODEL`."
+        ]
+    learned_labels = record.learned_labels()
+    if 2 * len(learned_labels) <= len(classes):
+        return ["There is no score until most of the classes have photographs."]
+    unjudged = [row for row in record.training_rows() if record.predicted[row] < 0]
+    if len(unjudged) == len(record.training_rows()):
+        note = (
+            "These photographs cannot be scored by cross-validation: each class is mostly one photograph or one group, "
+            f"such as a burst. {PHOTOGRAPH_MORE}"
+        )
+        return [note + (' Until then, its scores and "unknown" may be too sure.' if solution.is_validated else "")]
+
+    notes = []
+    judged_labels = {record.labels[row] for row in record.training_rows() if record.predicted[row] >= 0}
+    if names := [classes[label] for label in learned_labels - judged_labels]:
+        notes.append(
+            "Learned, but left out of the cross-validated score, since each is one photograph or one group: "
+            f"{some_of(sorted(names))}. Photograph other specimens of them."
+        )
+    if count := sum(record.labels[row] in judged_labels for row in unjudged):
+        notes.append(f"{count:,} photographs are learned but not scored, since their group holds most of its class.")
+    return notes
+
+
+def _notes_on_the_splits(fitted: Fitted) -> list[str]:
+    record = fitted.record
+    leading = record.held_out_split()
+    labels = [label for label, split in zip(record.labels, record.splits, strict=True) if split == leading]
+    notes = on_unscored_classes(fitted.network.card.classes, labels) if labels else []
+    if 0 < record.splits.count("val") < FEWEST_HELD_OUT:
+        notes.append(f"The val split sets nothing, since that takes {FEWEST_HELD_OUT} photographs.")
+    return notes

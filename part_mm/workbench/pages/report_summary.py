@@ -1,0 +1,101 @@
+"""The sentences that open the report: how good the model is, how sure that is, its worst classes, and what to do."""
+
+from pathlib import Path
+
+from ...datasets.groups.seen import WHY_UNSCORED
+from ...evaluation.accuracy import WORTH_PRINTING, on_mean_recall
+from ..reporting.report import Report
+from .words import counted, spaced
+
+_PHOTOGRAPHS = {
+    "test": "test photographs, which it has never learned from",
+    "hold-out": "photographs that were held out of its training",
+    "cross-validated": "training photographs, each of which was left out of the learning in turn (cross-validation)",
+    "all": "photographs",
+}
+_WORST_NAMED = 3
+_WIDE_INTERVAL = 10  # points
+
+
+def summary(figures: Report) -> list[str]:
+    return [_on_accuracy(figures), _on_the_worst(figures)]
+
+
+def warnings(figures: Report) -> list[str]:
+    """What makes the accuracy say less than it seems to."""
+    notes = []
+    if (in_training := figures["cross_validated"]) and in_training["is_clearly_higher"]:
+        notes.append(
+            f"The shoots differ: among its training photographs the model scores {in_training['top1']:.1f}% "
+            f"(cross-validated), and on these {figures['accuracy']['top1']:.1f}%. Expect the lower figure on new "
+            "photographs. To raise it, add training photographs from more days and places."
+        )
+    if (background := figures["background"]) and background["decides_much"]:
+        hidden = "the object" if background["is_outlined"] else "the middle of the photograph"
+        notes.append(
+            f"The background may decide much. With {hidden} hidden, the model's answer keeps "
+            f"{background['share']:.0f}% of its lead over the next class, in {background['images']} photographs. "
+            "Unless the object fills the frame, it has learned the surroundings, and will do worse elsewhere. "
+            "Photograph each class in several places, or crop to the object."
+        )
+    return [*notes, *figures["notes"]]
+
+
+def _on_accuracy(figures: Report) -> str:
+    accuracy = figures["accuracy"]
+    low, high = accuracy["interval"]
+    photographs = _PHOTOGRAPHS[figures["scored_on"]]
+    sentences = [
+        f"Its best guess is right for {accuracy['right']:,} of {accuracy['images']:,} {photographs}.",
+        f"On others like them, expect {low:.1f}% to {high:.1f}% (the 95% interval).",
+    ]
+    if accuracy["groups"] < accuracy["images"]:
+        sentences.append(
+            f"They come in {accuracy['groups']:,} groups, such as bursts, and the interval allows for that."
+        )
+    if abs(accuracy["mean_recall"] - accuracy["top1"]) >= WORTH_PRINTING:
+        sentences.append(f"With every class counting the same, it is {accuracy['mean_recall']:.1f}%.")
+    if figures["not_scored"]:
+        sentences.append(f"{figures['not_scored']:,} more are left out, as {WHY_UNSCORED}.")
+    return " ".join(sentences)
+
+
+def _on_the_worst(figures: Report) -> str:
+    with_mistakes = [row for row in figures["recall"] if row["right"] < row["images"]][:_WORST_NAMED]
+    worst = [f"{spaced(row['class'])} ({row['right']} of {row['images']} right)" for row in with_mistakes]
+    if worst:
+        return f"The worst {'class is' if len(worst) == 1 else 'classes are'} {', '.join(worst)}."
+    scored = sum(row["images"] > 0 for row in figures["recall"])
+    if scored < len(figures["recall"]):
+        return f"That covers only {scored} of its {len(figures['recall'])} classes."
+    return "It made no mistake here, so no class is the worst."
+
+
+def next_steps(figures: Report, review_command: str) -> list[str]:
+    steps = []
+    if likely := [wrong for wrong in figures["likely_wrong_labels"] if wrong["is_likely"]]:
+        steps.append(f"Look at the {counted(len(likely), 'likely wrong label')} below.")
+        if any(wrong["split"] == "train" for wrong in likely):
+            steps[-1] += f" To correct {'it' if len(likely) == 1 else 'them'}, run `{review_command}` and open Review."
+    if pairs := figures["confused_pairs"]:
+        steps.append(f"Add photographs of {spaced(' and '.join(pairs[0]['classes']))}, which it confuses most.")
+    low, high = figures["accuracy"]["interval"]
+    if high - low > _WIDE_INTERVAL:
+        steps.append("Add photographs to score on, which would make the figure surer.")
+    return steps or ["Try it on photographs from another day or place."]
+
+
+def in_the_terminal(figures: Report, page: Path) -> str:
+    """What `part-mm report` prints."""
+    accuracy, lines = figures["accuracy"], []
+    if figures["unreadable"]:
+        lines.append(f"{len(figures['unreadable']):,} files could not be read; the report lists them.")
+    lines += [f"Note: {note}" for note in warnings(figures)]
+    if figures["not_scored"]:
+        lines.append(f"{figures['not_scored']:,} photographs are not scored, as {WHY_UNSCORED}.")
+    if remark := on_mean_recall(accuracy["top1"], accuracy["mean_recall"]):
+        lines.append(remark)
+    lines += [f"Top-1 by {rank['rank']}: {rank['top1']:.1f}" for rank in figures["ranks"][1:]]
+    low, high = accuracy["interval"]
+    lines.append(f"{page}  {figures['scored_on']} top-1: {accuracy['top1']:.1f} (95% interval {low:.1f} to {high:.1f})")
+    return "\n".join(lines)

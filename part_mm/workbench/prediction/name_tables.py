@@ -1,0 +1,63 @@
+"""The rows of a small table that is about classes, and not about photographs: a checklist or a taxonomy."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from ...datasets.names import KnownNames, plain_spelling
+from ...utils.errors import PartError
+from ...utils.text import decode_text
+from ..tables.cells import original_text
+from ..tables.rows import (
+    MISSING,
+    SEPARATORS,
+    WHOLE_LINES,
+    WORKBOOKS,
+    Row,
+    best_separator,
+    raw_rows,
+    require_table_size,
+    tidied,
+    workbook,
+)
+
+REMARKS = ("", "note", "notes", "comment", "comments", "remarks", "index", "id")  # headings of columns to pass over
+
+
+def read_name_table(path: Path, known: KnownNames, encoding: str | None = None) -> list[Row]:
+    """The rows that are not empty, all of one width, and less the columns that are empty."""
+    if not path.is_file():
+        raise PartError(f"There is no file {path}.")
+    require_table_size(path)
+
+    def merit(rows: list[Row]) -> int:
+        return _count_classes(_squared(rows, known), known)
+
+    if path.suffix.lower() not in WORKBOOKS:
+        text = decode_text(path, encoding)[0]
+        return _squared(raw_rows(path, text, best_separator(path, text, merit, (WHOLE_LINES, *SEPARATORS))), known)
+    sheets = list(workbook(path).values())
+    if sum(merit(rows) > 0 for rows in sheets) > 1:
+        raise PartError(f"Several sheets of {path} name classes. Put them on one sheet, or save that one as CSV.")
+    return _squared(max(sheets, key=merit), known)
+
+
+def _count_classes(rows: list[Row], known: KnownNames) -> int:
+    """A cell with a separator at its edge is a row that was not split."""
+    cells = {cell for row in rows for cell in row.cells if cell}
+    return sum(1 for cell in cells if cell == cell.strip("".join(SEPARATORS)) and known.matches(cell))
+
+
+def _squared(rows: list[Row], known: KnownNames) -> list[Row]:
+    rows = [row for row in tidied(rows, MISSING.difference(known.classes)) if not row.is_a_remark]
+    columns = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
+    return [Row(row.line, [plain_spelling(original_text(row.cell(column))) for column in columns]) for row in rows]
+
+
+def class_column(rows: list[Row], known: KnownNames, besides: Collection[int] = ()) -> int:
+    """The column that names most of the classes. Of equals, the one with their own spelling, and then the first."""
+
+    def merit(column: int) -> tuple[int, int]:
+        cells = {row.cells[column] for row in rows} - {""}
+        return len({name for cell in cells for name in known.matches(cell)}), len(cells & set(known.classes))
+
+    return max((column for column in range(len(rows[0].cells)) if column not in besides), key=merit, default=0)

@@ -1,0 +1,110 @@
+"""What a run of `predict` found: its totals in words, and `--summary`, the counts by site and day."""
+
+import csv
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ...utils.versions import SUMMARY_FORMAT
+from ..tables.cells import spreadsheet_text
+from ..tables.predictions import writing_table
+from .answer import NOT_SURE, Prediction, Predictor
+
+_NO_DAY = "no date"
+_NOT_SCORED = "not scored"
+
+
+class _Key(NamedTuple):
+    site: str
+    day: str
+    label: str
+    rank: str
+
+
+@dataclass
+class _Counts:
+    rows: int = 0
+    photographs: int = 0
+    accepted: int = 0
+    for_a_person: int = 0
+
+
+class Summary:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+        self.counts: dict[_Key, _Counts] = defaultdict(_Counts)
+        self.totals: Counter[str] = Counter()
+
+    def add(self, predictions: list[Prediction]) -> None:
+        """Those of one photograph."""
+        for prediction in predictions:
+            counts = self.counts[_key_of(prediction)]
+            counts.rows += 1
+            counts.accepted += prediction.accepted is True
+            counts.for_a_person += prediction.accepted is False
+            self.totals[_outcome(prediction)] += 1
+            self.totals["excluded"] += prediction.excluded_label is not None
+        for key in set(map(_key_of, predictions)):
+            self.counts[key].photographs += 1
+        if not all(prediction.error for prediction in predictions):
+            self.totals["photographs"] += 1
+            self.totals["undated"] += predictions[0].time is None
+
+    def in_words(self, has_boxes: bool) -> str:
+        scored, empty, errors = (self.totals[name] for name in ("scored", "empty", "error"))
+        if has_boxes:
+            return f"{scored:,} boxes scored, {empty:,} photographs empty, {errors:,} rows with an error"
+        return f"{scored:,} scored, {errors:,} unreadable"
+
+    def notes(self, with_dates: bool) -> list[str]:
+        notes = []
+        if with_dates and (undated := self.totals["undated"]):
+            notes.append(
+                f"{undated:,} of {self.totals['photographs']:,} photographs have no date that can be read. Their time "
+                f'is empty, and a summary counts them under "{_NO_DAY}".'
+            )
+        if excluded := self.totals["excluded"]:
+            notes.append(
+                f"In {excluded:,} rows, the photograph is more likely of a class that the checklist rules out. It may "
+                "be a rare find: see the column excluded_label."
+            )
+        if acceptance := self.predictor.acceptance:
+            accepted = sum(counts.accepted for counts in self.counts.values())
+            for_a_person = sum(counts.for_a_person for counts in self.counts.values())
+            point, held_out = acceptance.point, self.predictor.recognizer.held_out_answers
+            notes.append(
+                f"{accepted:,} rows are accepted, and {for_a_person:,} are for a person. The threshold is a score of "
+                f"{point.threshold:.4f}. Of {len(held_out.scores):,} {held_out.name} photographs, {point.coverage:.0%} "
+                f"reach it, and {point.precision:.1%} of those are right (at least {point.low:.1%}, with 95% "
+                "confidence). A new site, season or camera can do worse, so check a sample of the accepted rows."
+            )
+        return notes
+
+    def write(self, path: Path) -> None:
+        columns = ["site", "day", "label", "rank", "count", "photographs", "accepted", "for_a_person", "format_version"]
+        if not self.predictor.taxonomy:
+            columns.remove("rank")
+        if not self.predictor.acceptance:
+            columns.remove("accepted")
+            columns.remove("for_a_person")
+        with writing_table(path) as file:
+            writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+            writer.writeheader()
+            for key, counts in sorted(self.counts.items()):
+                names = {column: spreadsheet_text(cell) for column, cell in key._asdict().items()}
+                writer.writerow(
+                    {**names, **vars(counts), "count": counts.rows, "format_version": SUMMARY_FORMAT.version}
+                )
+
+
+def _key_of(prediction: Prediction) -> _Key:
+    label = _NOT_SCORED if prediction.error else prediction.taxon or prediction.label or NOT_SURE
+    day = prediction.time[:10] if prediction.time else _NO_DAY
+    return _Key(prediction.site or "", day, label, prediction.rank or "")
+
+
+def _outcome(prediction: Prediction) -> str:
+    if prediction.error:
+        return "error"
+    return "scored" if prediction.top else "empty"

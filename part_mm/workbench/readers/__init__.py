@@ -1,0 +1,1 @@
+"""The readers of tables, boxes and named formats."""

@@ -1,0 +1,156 @@
+"""A model from `fit`. Its file holds its photographs' embeddings and cross-validated answers."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...datasets.catalog import Photo
+from ...formats.fit_record import FitRecord
+from ...photos.images import UnreadableImage, fit_within, read_image, resize
+from ..evaluation.acceptance import HeldOutAnswers
+from ..evaluation.label_margins import LabelMargin
+from ..evaluation.remembering import FEWEST_HELD_OUT
+from ..evaluation.scored import Scored
+from .frozen import FINE_SIZE
+from .frozen_features import network_features, normalised
+from .outlines import part_map
+from .part_cache import PartCache, PartGrid, find_part_grids
+from .part_maps import PartMap, as_competing
+from .published import frozen_family
+from .recognizer import Gallery, Outputs, Recognizer, ScoredData
+
+
+class FittedRecognizer(Recognizer):
+    @property
+    def record(self) -> FitRecord:
+        assert self.card.fit is not None
+        return self.card.fit
+
+    def cached_outputs(self, paths: Sequence[Path], banner: int = 0) -> Iterator[tuple[int, Outputs | UnreadableImage]]:
+        """The cache holds the backbones' embeddings, which every model on those backbones shares."""
+        backbones = self.network.backbone.predicting
+        names = [f"{backbone.name}/embedding" for backbone in backbones]
+        size = self.preprocessing.crop
+        for index, features in network_features(backbones, size, paths, lambda _: names, banner, dtype=self.dtype):
+            if isinstance(features, UnreadableImage):
+                yield index, features
+            else:
+                yield index, self._classify([features[name] for name in names])
+
+    @torch.no_grad()
+    def _classify(self, backbone_embeddings: list[np.ndarray]) -> Outputs:
+        batch = tuple(torch.from_numpy(embedding)[None].to(self.device) for embedding in backbone_embeddings)
+        (embeddings,) = self.network.neck(batch)
+        logits = self.network.head((embeddings,))
+        return Outputs(logits[0].cpu().numpy(), embeddings[0].cpu().numpy(), float(self.familiarity(embeddings)))
+
+    @cached_property
+    def held_out_answers(self) -> HeldOutAnswers:
+        record = self.record
+        splits, scores = np.array(record.splits, str), np.array(record.scores)
+        right = np.equal(record.predicted, record.labels)
+        is_test = splits == "test"
+        rows = np.flatnonzero(splits == "val")
+        if len(rows) >= FEWEST_HELD_OUT and (group_of := self.card.split.groups):  # Format 3 has no such groups.
+            name, groups = "val", np.array([group_of[record.paths[row]] for row in rows])
+        else:
+            rows = np.array([row for row in record.training_rows() if record.predicted[row] >= 0], int)
+            name, groups = "cross-validated", np.array(record.groups, int)[rows]
+        return HeldOutAnswers(scores[rows], right[rows], groups, name, scores[is_test], right[is_test])
+
+    @property
+    def unknown_below(self) -> float:
+        return self.network.head.unknown_below
+
+    def familiarity(self, embeddings: Tensor) -> Tensor:
+        return self.network.head.familiarity(embeddings)
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        photos = [Photo(self.record.paths[row], self.record.labels[row]) for row in self.record.training_rows()]
+        return Gallery(photos, self.network.head.gallery)
+
+    @property
+    def part_names(self) -> list[str]:
+        return self.card.part_names if self.has_parts else []
+
+    @property
+    def why_no_parts(self) -> str:
+        if self.card.config["parts_are_off"]:
+            return "Parts were switched off by --parts 0"
+        if not any((family := frozen_family(name)) and family.finds_parts for name in self.record.blend):
+            return "Its backbones find no parts, which takes DINOv2"
+        return "No steady parts were found in the photographs"
+
+    @torch.no_grad()
+    def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
+        images = normalised([resize(image, FINE_SIZE, FINE_SIZE)], self.device)
+        with self.autocast():
+            described = self.network.backbone.part_finder.describe(images, with_tokens=True, fine=True)
+        return _part_map(self._part_grid(described["tokens"].float(), described["attention"].float()), image)
+
+    def find_parts_in_files(self, paths: Sequence[Path], side: int) -> Iterator[tuple[int, np.ndarray, PartMap]]:
+        """At the size of `fit`, which has left the parts or the tokens in the cache. Unreadable files are left out."""
+        finder, size = self.network.backbone.part_finder, self.preprocessing.crop
+        grids = PartCache(finder, self.network.head.parts.prototypes, size).get(paths)
+        rest = [index for index in range(len(paths)) if index not in grids]
+        names = [f"{finder.name}/tokens", f"{finder.name}/attention"]
+        uncached = [paths[index] for index in rest]
+        for position, features in network_features([finder], size, uncached, lambda _: names, dtype=self.dtype):
+            if not isinstance(features, UnreadableImage):
+                tokens, attention = (torch.from_numpy(features[name])[None].to(self.device) for name in names)
+                grids[rest[position]] = self._part_grid(tokens, attention)
+        for index, grid in sorted(grids.items()):
+            image = fit_within(read_image(paths[index], side), side)
+            yield index, image, _part_map(grid, image)
+
+    def _part_grid(self, tokens: Tensor, attention: Tensor) -> PartGrid:
+        scores, descriptors = find_part_grids(tokens, attention, self.network.head.parts.prototypes)
+        return PartGrid(scores[0].cpu().numpy(), descriptors[0].cpu().numpy())
+
+    def typical_photographs(self) -> list[Photo]:
+        photos = self.training_set.photos
+        clearest: dict[tuple[int, int], Photo] = {}  # by class and group
+        for row in sorted(range(len(photos)), key=lambda row: -self.record.margins[row]):
+            clearest.setdefault((photos[row].label, self.record.groups[row]), photos[row])
+        return list(clearest.values())
+
+    def training_groups(self) -> dict[str, int]:
+        return {self.record.digests[row]: self.record.groups[row] for row in self.record.training_rows()}
+
+    def cross_validated(self) -> dict[str, Scored]:
+        record = self.record
+        answers = {}
+        for row in record.training_rows():
+            if record.predicted[row] >= 0:
+                answers[record.digests[row]] = Scored(
+                    path=record.paths[row],
+                    split="train",
+                    label=record.labels[row],
+                    predicted=record.predicted[row],
+                    score=record.scores[row],
+                    rival=record.rivals[row],
+                    margin=record.margins[row],
+                )
+        return answers
+
+    def label_margins(self, data: ScoredData) -> list[LabelMargin]:
+        """A photograph that had this label when `fit` ran keeps what `fit` found. Any other is judged as new."""
+        record = self.record
+        digest_of = dict(zip(record.paths, record.digests, strict=True))
+        judged = {(digest, label): (label, 0.0) for digest, label in zip(record.digests, record.labels, strict=True)}
+        for path, label, rival, margin in self.card.likely_wrong_labels:
+            judged[digest_of[path], label] = rival, margin
+        margins = []
+        for image, digest in zip(data.images, data.digests, strict=True):
+            rival, margin = judged.get((digest, image.label), (image.rival, image.margin))
+            margins.append(LabelMargin(image.path, image.label, rival, margin))
+        return margins
+
+
+def _part_map(grid: PartGrid, image: np.ndarray) -> PartMap:
+    return PartMap(part_map(grid.scores, image), as_competing(grid.scores), grid.descriptors)

@@ -1,0 +1,100 @@
+"""The neck and head of a model from `fit`. Shapes: B images, D channels, K classes, N training photographs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmpretrain.models import ClsHead
+from mmpretrain.registry import MODELS
+from mmpretrain.structures import DataSample
+from torch import Tensor, nn
+
+from ...compat.strict import StrictModule
+from ...layers.global_branch import last_of
+from ...layers.head import Features
+from ..evaluation.familiarity import UNKNOWN_BELOW, Spread, familiarity, log_distance
+from .prototypes import Prototypes
+
+
+@MODELS.register_module()
+class BlendNeck(StrictModule):
+    """Joins the backbones' embeddings (B,D): each at length 1, less the training mean, and scaled by its weight."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, channels: Sequence[int]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(sum(channels)))
+        self.register_buffer("scale", torch.ones(sum(channels)))
+
+    def forward(self, embeddings: Tensor | tuple[Tensor, ...]) -> tuple[Tensor]:
+        if isinstance(embeddings, Tensor):
+            embeddings = (embeddings,)
+        return ((torch.cat([F.normalize(each.float(), dim=1) for each in embeddings], 1) - self.mean) * self.scale,)
+
+
+class PrototypeParts(nn.Module):
+    objectness: Tensor
+    centres: Tensor
+
+    def __init__(self, num_parts: int, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("objectness", torch.zeros(channels + 1))
+        self.register_buffer("centres", torch.zeros(num_parts, channels))
+
+    @property
+    def prototypes(self) -> Prototypes:
+        return Prototypes(self.objectness, self.centres)
+
+
+@MODELS.register_module()
+class RidgeHead(ClsHead, StrictModule):
+    """A linear classifier that was solved in closed form, and what it knows of its training photographs.
+
+    Stored models name this class, so it keeps its name whichever solver made the weights.
+
+    Args:
+        gallery_size: N. Their embeddings give the nearest photographs of any other.
+        parts: `num_parts` and `channels` of the prototypes, or None.
+        unknown_below: The familiarity under which the answer is "unknown".
+    """
+
+    whitening: Tensor
+    centres: Tensor
+    familiarity_scale: Tensor
+    gallery: Tensor
+    keeps_parts = True  # in the model file
+
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: int,
+        gallery_size: int,
+        parts: dict | None = None,
+        unknown_below: float = UNKNOWN_BELOW,
+    ) -> None:
+        super().__init__()
+        self.num_classes, self.unknown_below = num_classes, unknown_below
+        self.fc = nn.Linear(in_channels, num_classes)
+        self.register_buffer("whitening", torch.eye(in_channels))
+        self.register_buffer("centres", torch.zeros(num_classes, in_channels))
+        self.register_buffer("familiarity_scale", torch.ones(2))
+        self.register_buffer("gallery", torch.zeros(gallery_size, in_channels, dtype=torch.float16))
+        self.parts = PrototypeParts(**parts) if parts else None
+
+    def forward(self, feats: Features) -> Tensor:  # (B,K)
+        embeddings = last_of(feats)
+        with torch.autocast(embeddings.device.type, enabled=False):
+            return self.fc(embeddings)
+
+    def familiarity(self, embeddings: Tensor) -> Tensor:  # (B,D) -> (B,)
+        with torch.autocast(embeddings.device.type, enabled=False):
+            return familiarity(log_distance(embeddings, Spread(self.whitening, self.centres)), self.familiarity_scale)
+
+    def predict(self, feats: Features, data_samples: Any = None) -> list[DataSample]:
+        samples = super().predict(feats, data_samples)
+        for sample, value in zip(samples, self.familiarity(last_of(feats)), strict=True):
+            sample.familiarity = value[None]
+        return samples

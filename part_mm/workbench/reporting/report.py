@@ -1,0 +1,239 @@
+"""The figures of the error report: which photographs are scored, and what the model makes of them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from tqdm import tqdm
+
+from ...datasets.catalog import Catalog, on_decided_held_out
+from ...datasets.groups.seen import ALL_SEEN, Seen, on_unscored_classes
+from ...formats.taxonomy import Taxonomy
+from ...photos.content import digests
+from ...photos.images import UnreadableImage
+from ...utils.errors import PartError
+from ...utils.versions import REPORT_FORMAT
+from ..evaluation.acceptance import HeldOutAnswers
+from ..evaluation.scored import Scored, score_image
+from ..recognizers.own_data import seen_of, split_for
+from ..recognizers.recognizer import Recognizer, ScoredData
+from ..recognizers.scenes import looker_for
+from . import findings
+from .wrong_labels import LIKELY_FROM, likely_wrong_labels
+
+
+class Report(TypedDict):
+    """As report.json has it."""
+
+    format_version: int
+    model: dict[str, str | None]
+    data: str
+    scored_on: str  # test, hold-out, cross-validated or all
+    not_scored: int  # images that the model has learned from, with their copies and groups
+    accuracy: dict[str, Any]
+    history: list[dict[str, float]]
+    recall: list[dict[str, Any]]
+    confusion: dict[str, Any]
+    confused_pairs: list[dict[str, Any]]
+    likely_wrong_labels: list[dict[str, Any]]
+    calibration: dict[str, Any]
+    unreadable: list[dict[str, str]]
+    notes: list[str]  # on how far the score can be trusted
+    ranks: list[dict[str, Any]]  # of a taxonomy
+    acceptance: dict[str, Any]
+    cross_validated: dict[str, Any] | None  # the same model's top-1 among its training photographs
+    background: dict[str, Any] | None  # its share of the margin
+
+
+@dataclass
+class Assessment:
+    figures: Report
+    root: Path  # where the figures' paths start from
+    is_flattered: bool  # The model, of format 1, does not record whether it has learned from the scored photographs.
+    images: list[Scored]  # those that are scored
+
+
+@dataclass
+class _Selection:
+    name: str  # for `scored_on`
+    images: list[Scored]
+    is_flattered: bool = False
+
+
+def assess(
+    recognizer: Recognizer,
+    name: str,
+    data_root: str | Path,
+    reading: Mapping[str, Any] | None,
+    taxonomy: Taxonomy | None,
+) -> Assessment:
+    card, classes = recognizer.card, recognizer.classes
+    catalog = recognizer.read_data(data_root, reading).with_classes(classes)
+    seen = seen_of(card, catalog, looker_for(catalog, recognizer.device, recognizer.network.modules()))
+    split = replace(split_for(card, catalog, seen), skipped=[])
+    catalog = split.apply(catalog)
+
+    data, unreadable = _score_all(recognizer, catalog)
+    if not data.images:
+        raise PartError(f"None of the images in {catalog.root} can be read. `part-mm check` tells why.")
+    selection = _select(recognizer, data, seen)
+    not_scored = len(split.unscored)
+    if selection.name == "all":
+        not_scored += len(data.images) - len(selection.images)
+
+    groups = _groups(recognizer, catalog, selection, seen)
+    notes = [*seen.notes, *on_decided_held_out(catalog)]
+    notes += on_unscored_classes(
+        [name.replace("_", " ") for name in classes], (image.label for image in selection.images)
+    )
+    scores = _scores_of_every_class(recognizer, catalog, selection.images)
+    figures = Report(
+        format_version=REPORT_FORMAT.version,
+        model={"name": name, "created": card.created},
+        data=catalog.root.name,
+        scored_on=selection.name,
+        not_scored=not_scored,
+        accuracy=findings.accuracy(selection.images, groups),
+        history=card.history,
+        recall=findings.recall(selection.images, classes),
+        confusion=findings.confusion(selection.images, classes),
+        confused_pairs=findings.confused_pairs(selection.images, classes),
+        likely_wrong_labels=_wrong_labels(recognizer, data, [] if selection.is_flattered else selection.images),
+        calibration={"temperature": card.temperature, **findings.calibration(selection.images)},
+        unreadable=unreadable,
+        notes=notes,
+        ranks=findings.ranks(selection.images, groups, classes, taxonomy, scores) if taxonomy else [],
+        acceptance=findings.acceptance(selection.images, groups, classes, _held_out_answers(recognizer)),
+        cross_validated=None
+        if selection.name == "cross-validated"
+        else findings.cross_validated(card.fit, selection.images, groups),
+        background=None,
+    )
+    return Assessment(figures, catalog.root, selection.is_flattered, selection.images)
+
+
+def _held_out_answers(recognizer: Recognizer) -> HeldOutAnswers | None:
+    try:
+        return recognizer.held_out_answers
+    except PartError:  # A model from `train` has left its photographs behind. The page says so.
+        return None
+
+
+class _MeanLogits:
+    """The running mean of each class's logits."""
+
+    def __init__(self, num_classes: int) -> None:
+        self.sums = np.zeros((num_classes, num_classes), np.float32)
+        self.counts = np.zeros((num_classes, 1))
+
+    def add(self, label: int, logits: np.ndarray) -> None:
+        self.sums[label] += logits
+        self.counts[label] += 1
+
+    def means(self) -> np.ndarray:
+        return self.sums / np.maximum(self.counts, 1)
+
+
+def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, list[dict[str, str]]]:
+    """Every image of every split in the catalog's order, and those that cannot be read."""
+    entries = [(split, photo) for split, photos in catalog.splits.items() for photo in photos]
+    outputs = recognizer.cached_outputs([catalog.root / photo.path for _, photo in entries], catalog.banner)
+    images, embeddings, unreadable = {}, {}, {}
+    in_training, unseen = _MeanLogits(len(catalog.classes)), _MeanLogits(len(catalog.classes))
+    for index, output in tqdm(outputs, "Scoring", len(entries), False, unit=" photographs", disable=None):
+        split, (path, label) = entries[index]
+        if isinstance(output, UnreadableImage):
+            unreadable[index] = {"path": path, "problem": output.reason}
+            continue
+        image = score_image(path, split, label, output.logits, recognizer.temperature)
+        is_unknown = output.familiarity is not None and output.familiarity < recognizer.unknown_below
+        images[index] = image._replace(is_unknown=is_unknown)
+        embeddings[index] = output.embedding
+        (in_training if split == "train" else unseen).add(label, output.logits)
+
+    readable = sorted(images)
+    data = ScoredData(
+        images=[images[index] for index in readable],
+        digests=digests(catalog.root / images[index].path for index in readable),
+        embeddings=torch.from_numpy(np.array([embeddings[index] for index in readable])),
+        mean_logits=np.where(unseen.counts > 0, unseen.means(), in_training.means()),  # unseen, where a class has any
+    )
+    return data, [unreadable[index] for index in sorted(unreadable)]
+
+
+def _select(recognizer: Recognizer, data: ScoredData, seen: Seen) -> _Selection:
+    """The images that give the most honest score."""
+    for split, name in ("test", "test"), ("val", "hold-out"):
+        if images := [image for image in data.images if image.split == split]:
+            return _Selection(name, images)
+
+    learned = set(recognizer.card.seen or ())
+    cross_validated = recognizer.cross_validated()
+    unseen, held_out = [], []
+    for image, digest in zip(data.images, data.digests, strict=True):
+        if digest not in learned and image.path not in seen.paths:
+            unseen.append(image)
+        elif digest in cross_validated:
+            held_out.append(cross_validated[digest]._replace(path=image.path, label=image.label))
+    if held_out:
+        return _Selection("cross-validated", held_out + unseen)
+    if unseen:
+        return _Selection("all", unseen, is_flattered=recognizer.card.seen is None)
+    raise PartError(ALL_SEEN)
+
+
+def _groups(recognizer: Recognizer, catalog: Catalog, selection: _Selection, seen: Seen) -> list[int]:
+    """Of the scored images, for the interval."""
+    images = selection.images
+    if selection.name == "cross-validated":
+        as_fitted = recognizer.training_groups()
+        contents = digests(catalog.root / image.path for image in images)
+        return [as_fitted.get(digest, -1 - row) for row, digest in enumerate(contents)]
+    return [seen.groups.get(image.path, -1 - row) for row, image in enumerate(images)]
+
+
+def _scores_of_every_class(
+    recognizer: Recognizer, catalog: Catalog, images: list[Scored]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """By row, one at a time, since all together may not fit in memory. Cross-validation has kept only the best few."""
+    record = recognizer.card.fit
+    learned = {record.digests[row]: row for row in record.training_rows()} if record else {}
+    files = [catalog.root / image.path for image in images]
+    rows = []
+    for row, digest in enumerate(digests(files)):
+        if digest not in learned:
+            rows.append(row)
+        elif record and record.best_classes:
+            stored = learned[digest]
+            yield row, np.bincount(record.best_classes[stored], record.best_scores[stored], len(catalog.classes))
+    for index, outputs in recognizer.cached_outputs([files[row] for row in rows], catalog.banner):
+        if not isinstance(outputs, UnreadableImage):
+            yield rows[index], softmax(outputs.logits / recognizer.temperature)
+
+
+def _wrong_labels(recognizer: Recognizer, data: ScoredData, scored: list[Scored]) -> list[dict[str, Any]]:
+    cross_validated = recognizer.cross_validated()
+    in_training = [
+        cross_validated[digest]._replace(path=image.path)
+        for image, digest in zip(data.images, data.digests, strict=True)
+        if digest in cross_validated
+    ]
+    learned = set(data.digests if recognizer.card.seen is None else recognizer.card.seen)
+    split_of = {}
+    for image, digest in zip(data.images, data.digests, strict=True):  # Class folders in no split are read as train.
+        split_of[image.path] = "new" if image.split == "train" and digest not in learned else image.split
+    return [
+        {
+            "path": wrong.path,
+            "split": split_of[wrong.path],
+            "label": recognizer.classes[wrong.label],
+            "suggested": recognizer.classes[wrong.rival],
+            "suspicion": wrong.suspicion,
+            "is_likely": wrong.suspicion >= LIKELY_FROM,
+        }
+        for wrong in likely_wrong_labels(recognizer.label_margins(data), [*in_training, *scored])
+    ]

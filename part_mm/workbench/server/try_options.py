@@ -1,0 +1,62 @@
+"""The options of the Try tab, as a person types them, with what is wrong said in the page's own terms."""
+
+import re
+from typing import Any
+
+from ...datasets.names import KnownNames
+from ...utils.errors import PartError
+from ..prediction.answer import Predictor
+from ..prediction.checklist import Checklist
+from ..prediction.options import AnswerOptions
+from ..recognizers.recognizer import Recognizer
+
+LEAST_PERCENT = 50
+_ADVISED_PERCENTS = (99, 95, 90, 85, 80, 70, 60, LEAST_PERCENT)
+_MOST_PIECES = 6  # of one name that has commas in it
+
+
+def listed_names(text: str, known: KnownNames) -> list[str]:
+    """Lines, commas and semicolons part the names, unless a comma is within a class's own name."""
+    names = []
+    for line in text.splitlines():
+        pieces = re.findall(r"[^,;]+[,;]*", line)
+        while pieces:
+            joined = ["".join(pieces[:count]).strip(",; \t") for count in range(1, _MOST_PIECES + 1)]
+            count = max((count for count, name in enumerate(joined, 1) if known.matches(name)), default=1)
+            names.append(joined[count - 1])
+            del pieces[:count]
+    return [name for name in names if name]
+
+
+def check_list(text: str, known: KnownNames) -> dict[str, Any]:
+    """The `classes` that it allows and any `notes`, or an `error`."""
+    if not (names := listed_names(text, known)):
+        return dict(classes=None, notes=[])
+    try:
+        checklist = Checklist.of(names, known)
+    except PartError as error:
+        return dict(error=str(error))
+    return dict(classes=checklist.classes_at(None), notes=checklist.notes)
+
+
+def check_percent(text: str, recognizer: Recognizer) -> dict[str, Any]:
+    """The `precision` as a share, or an `error`."""
+    if not text.strip():
+        return dict(precision=None)
+    typed = re.fullmatch(r"\s*(\d+(?:[.,]\d+)?)\s*%?\s*", text)
+    percent = float(typed[1].replace(",", ".")) if typed else 0
+    if not LEAST_PERCENT <= percent < 100:
+        return dict(error=f"Type a percentage from {LEAST_PERCENT} to 99.9, such as 95.")
+    if _can_promise(recognizer, percent):
+        return dict(precision=percent / 100)
+    lower = next((each for each in _ADVISED_PERCENTS if each < percent and _can_promise(recognizer, each)), None)
+    remedy = f"It can promise {lower}%, and more with more labelled photographs." if lower else "Leave this empty."
+    return dict(error=f"This model has not been shown to be right often enough to promise {percent:g}%. {remedy}")
+
+
+def _can_promise(recognizer: Recognizer, percent: float) -> bool:
+    try:
+        Predictor(recognizer, AnswerOptions(precision=percent / 100, taxonomy="none"))
+    except PartError:
+        return False
+    return True

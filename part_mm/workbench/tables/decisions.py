@@ -1,0 +1,173 @@
+"""The last step of reading: a person's decisions relabel, add and exclude photographs."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ...datasets.catalog import Catalog, Photo
+from ...datasets.names import Spellings
+from ...photos.boxes import file_of
+from ...photos.content import digest, digests
+from ...photos.files import files_under, natural
+from ...utils.errors import some_of
+from .cells import whole_number
+from .decision_table import Decision, decisions_path, read_rows, standing
+
+
+class Placement(NamedTuple):
+    split: str
+    label: str
+
+
+@dataclass
+class Outcome:
+    """What the decisions make of a data set."""
+
+    before: dict[str, Placement]  # by path
+    after: dict[str, Placement]
+    latest: dict[str, Decision]  # by the path that each one's photograph has now
+    lapsed: list[str]  # the paths of those whose photograph is gone or changed
+    taken_back: list[str]  # the paths on which a decision was undone, the last first
+
+    @property
+    def changed(self) -> list[str]:
+        return [path for path in self.latest if self.before.get(path) != self.after.get(path)]
+
+
+def apply_decisions(catalog: Catalog, asked: str | None) -> Catalog:
+    """`asked` is --decisions."""
+    table = decisions_path(catalog.root, asked)
+    rows = read_rows(table) if table else []
+    if table is None or not standing(rows):
+        return catalog
+    outcome = Decider(catalog).outcome(rows)
+    before, after = outcome.before, outcome.after
+    relabelled = sum(path in before and path in after for path in outcome.changed)
+    added = len(after.keys() - before.keys())
+    excluded = len(before.keys() - after.keys())
+
+    notes = [*catalog.notes, f"{table.name}: {relabelled:,} relabelled, {added:,} added, {excluded:,} excluded."]
+    if lapsed := outcome.lapsed:
+        notes.append(f"{len(lapsed):,} decisions have lapsed, as their files are gone or changed: {some_of(lapsed)}.")
+    problems = [problem for problem in catalog.problems if problem.path not in after]
+    held_out = sum(path in before and before[path].split != "train" for path in outcome.changed)
+    return replace(_with_placements(catalog, after), problems=problems, notes=notes, decided_held_out=held_out)
+
+
+def catalog_of_decisions_alone(root: Path, asked: str | None) -> Catalog | None:
+    """An empty one, if `root` holds nothing but the table of decisions: so it is for a model that began from names."""
+    table = decisions_path(root, asked)
+    if not root.is_dir() or any(path != table for path in files_under(root)):
+        return None
+    return Catalog("decisions", root, [], {}, reason="it holds only your decisions", given=root)
+
+
+class Decider:
+    """Applies decisions to a data set that was read without them."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.root = catalog.root
+        self.classes = catalog.classes
+        self.placements = {
+            photo.path: Placement(split, catalog.classes[photo.label])
+            for split, photos in catalog.splits.items()
+            for photo in photos
+        }
+
+    @cached_property
+    def _paths_by_digest(self) -> dict[str, list[str]]:
+        """It reads every file, so it is made only if a file or a class has moved."""
+        paths = defaultdict(list)
+        for path, content in zip(self.placements, digests(self.root / each for each in self.placements), strict=True):
+            paths[content].append(path)
+        return dict(paths)
+
+    def outcome(self, rows: list[Decision]) -> Outcome:
+        """From all the rows of a table."""
+        taken_back = [row.path for row in reversed(rows) if row.action == "undo"]
+        outcome = Outcome(self.placements, dict(self.placements), {}, [], taken_back)
+        spellings = Spellings(self.classes)
+        labelled_by_hand = {row.path for row in rows if row.action == "label"}  # A `keep` outlasts that label's undo.
+        lapsed: dict[str, bool] = {}
+        for decision in standing(rows):
+            path = self._present_path(decision)
+            lapsed[decision.path] = path is None
+            if path is None:
+                continue
+            if decision.action == "exclude":
+                outcome.latest[path] = decision
+                outcome.after.pop(path, None)
+                continue
+            if decision.action == "label":
+                label = self._meant_class(decision, spellings)
+            elif path in self.placements and decision.label:
+                label = self._kept_label(decision, path, spellings)
+            elif path in labelled_by_hand and decision.label:
+                label = self._meant_class(decision, spellings)
+            else:
+                continue
+            spellings.add(label)
+            outcome.latest[path] = decision
+            outcome.after[path] = Placement(self.placements[path].split if path in self.placements else "train", label)
+        outcome.lapsed = [path for path, has_lapsed in lapsed.items() if has_lapsed]
+        return outcome
+
+    def _meant_class(self, decision: Decision, spellings: Spellings) -> str:
+        """A person may have typed the label, or renamed its class since."""
+        return spellings.find(decision.label) or self._renamed_class(decision) or decision.label
+
+    def _kept_label(self, decision: Decision, path: str, spellings: Spellings) -> str:
+        """`keep` never makes a class, and does not hold against a later move to another folder."""
+        in_the_data = self.placements[path].label
+        if path != decision.path:
+            return in_the_data
+        return spellings.find(decision.label) or self._renamed_class(decision) or in_the_data
+
+    def _renamed_class(self, decision: Decision) -> str | None:
+        paths = self._paths_by_digest.get(decision.class_example, []) if decision.class_example else []
+        labels = {self.placements[path].label for path in paths}
+        return labels.pop() if len(labels) == 1 else None
+
+    def _present_path(self, decision: Decision) -> str | None:
+        """A decision follows its photograph's content: it moves with a renamed file, and lapses with a replaced one."""
+        recorded = decision.digest.lower()
+        current = digest(self.root / decision.path)
+        if current and recorded in ("", current):
+            return decision.path
+        candidates = self._paths_by_digest.get(recorded, []) if recorded else []
+        copies = whole_number(decision.copies)
+        if copies is not None and len(candidates) <= copies:  # What is left are its copies, and not the file itself.
+            return None
+        if len(candidates) > 1:
+            candidates = [path for path in candidates if Path(path).name == Path(decision.path).name]
+        if len(candidates) != 1:
+            return None
+        if copies is None and decision.action == "exclude" and not self._has_moved(decision, candidates[0]):
+            return None
+        return candidates[0]
+
+    def _has_moved(self, decision: Decision, candidate: str) -> bool:
+        """For a row that does not count its copies. Renaming a file renews its ctime; renaming its folder does not."""
+        old, new = self.root / file_of(decision.path), self.root / file_of(candidate)
+        if not old.parent.exists():
+            return old.name == new.name
+        try:
+            return os.stat(new).st_ctime > datetime.fromisoformat(decision.time).timestamp() + 1
+        except (OSError, ValueError):
+            return False
+
+
+def _with_placements(catalog: Catalog, placements: dict[str, Placement]) -> Catalog:
+    """Classes keep their order. One without photographs goes, and new ones come last."""
+    used = {placement.label for placement in placements.values()}
+    classes = [name for name in catalog.classes if name in used]
+    classes += sorted(used - set(classes), key=natural)
+    labels = {name: label for label, name in enumerate(classes)}
+    splits = defaultdict(list)
+    for path, placement in placements.items():
+        splits[placement.split].append(Photo(path, labels[placement.label]))
+    return replace(catalog, classes=classes, splits=dict(splits))

@@ -1,0 +1,201 @@
+"""Any file of rows as a `Sheet`: delimited text as people save it, workbooks, plain JSON and MATLAB lists."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...photos.files import IMAGE_SUFFIXES
+from ...utils.errors import PartError
+from ...utils.text import decode_text
+from .cells import key_of
+from .json_tables import json_tables
+from .rows import WORKBOOKS, Row, best_separator, raw_rows, require_table_size, split_text, tidied, workbook
+
+TEXT = (".csv", ".tsv", ".txt", ".tab", ".lst")
+JSON = (".json", ".jsonl", ".ndjson")
+SUFFIXES = (*TEXT, *WORKBOOKS, *JSON, ".mat")
+PATH_COLUMNS = (
+    *("path", "file_path", "file_paths", "image_path", "img_path", "file_name", "image_name", "image_file"),
+    *("file", "image", "img", "photo", "photograph", "picture", "image_id", "fname", "url", "id"),
+)
+PLACE_COLUMNS = ("site", "location", "station", "camera", "deployment")
+_FOLDER_COLUMNS = ("relative_path", "folder", "subfolder", "directory", "dir")
+_ENDING = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
+_SLASHES = "/\\"
+NamesImage = Callable[[str], bool]
+
+
+def names_image(cell: str) -> bool:
+    return cell.lower().endswith(IMAGE_SUFFIXES)
+
+
+@dataclass
+class Sheet:
+    path: Path
+    header: list[str]  # empty when there is none
+    rows: list[Row]
+    title: str = ""  # of a workbook's sheet, or of a list within JSON
+    is_list: bool = False  # a path a line, perhaps with values after spaces
+    unit: str = "line"  # what the rows' numbers count
+
+    @property
+    def is_from_predict(self) -> bool:
+        return None not in (self.column("label"), self.column("score"), self.column("error", "box_confidence"))
+
+    @property
+    def sample(self) -> list[Row]:
+        """Up to 300 rows, from all over it."""
+        return self.rows[:: 1 + len(self.rows) // 300]
+
+    def place(self, row: Row) -> str:
+        return f"{self.path}, {self.unit} {row.line}"
+
+    def column(self, *names: str, default: int | None = None) -> int | None:
+        """The column with the first of `names` that the header has."""
+        keys = [key_of(cell) for cell in self.header]
+        for name in map(key_of, names):
+            if keys.count(name) > 1:
+                raise PartError(f"{self.path} has two columns named {name!r}. Rename one.")
+            if name in keys:
+                return keys.index(name)
+        return default
+
+    def heading(self, column: int) -> str:
+        return self.header[column] if column < len(self.header) and self.header[column] else str(column + 1)
+
+    def values(self, column: int) -> list[str]:
+        return [row.cell(column) for row in self.rows]
+
+    def folder_column(self, path_column: int) -> int | None:
+        column = self.column(*_FOLDER_COLUMNS)
+        return None if column == path_column else column
+
+    def paths(self, column: int) -> list[str]:
+        """A bare file name gets the folder that another column gives, as in Timelapse's RelativePath and File."""
+        paths, folders = [], self.folder_column(column)
+        for row in self.rows:
+            name, folder = row.cell(column), row.cell(folders)
+            if name and folder and not re.search(r"[/\\]", name):
+                name = folder if names_image(folder) else f"{folder.rstrip(_SLASHES)}/{name}"
+            paths.append(name)
+        return paths
+
+    def cell(self, row: Row, column: int | None) -> str:
+        if not row.cell(column):
+            name = repr(self.header[column]) if column is not None and column < len(self.header) else "a value"
+            raise PartError(f"{self.place(row)}: {name} is empty in {row.cells}. Fill or delete the row.")
+        return row.cell(column)
+
+
+def read_sheet(path: Path) -> Sheet:
+    """The one table of images that a file must hold."""
+    sheets = read_sheets(path)
+    if not sheets:
+        raise no_images_in(path)
+    return sheets[0]
+
+
+def no_images_in(path: Path) -> PartError:
+    form = "in flat records" if path.suffix.lower() in JSON else "separated by a comma, semicolon or tab"
+    return PartError(f"{path} has no row with an image's file name and a label, {form}. Save it as such a table.")
+
+
+def read_sheets(path: Path, is_image: NamesImage = names_image, encoding: str | None = None) -> list[Sheet]:
+    """Each table in a file other than JSON that has a cell which `is_image`."""
+    require_table_size(path)
+    suffix = path.suffix.lower()
+    if suffix in WORKBOOKS:
+        sheets = [_headed(path, tidied(rows), is_image, title) for title, rows in workbook(path).items()]
+    elif suffix == ".mat":
+        sheets = [_headed(path, _matlab(path), is_image)]
+    else:
+        sheets = [_from_text(path, decode_text(path, encoding)[0], is_image)]
+    return _with_images(sheets, is_image)
+
+
+def json_sheets(path: Path, content: Any, is_image: NamesImage) -> list[Sheet]:
+    if isinstance(content, dict) and "format_version" in content:  # one of our own files
+        return []
+    return _with_images([Sheet(path, *table, unit="record") for table in json_tables(content)], is_image)
+
+
+def _with_images(sheets: list[Sheet], is_image: NamesImage) -> list[Sheet]:
+    return [sheet for sheet in sheets if any(_has_image(row, is_image) for row in sheet.rows[:200])]
+
+
+def _has_image(row: Row, is_image: NamesImage) -> bool:
+    return any(is_image(cell) for cell in row.cells)
+
+
+def _from_text(path: Path, text: str, is_image: NamesImage) -> Sheet:
+    def merit(rows: list[Row]) -> tuple[int, int]:
+        """How many rows get a cell of their own for the image's name beside another cell, and how many at all."""
+        image_rows = [row for row in tidied(rows) if _has_image(row, is_image)]
+        return sum(row.filled > 1 for row in image_rows), len(image_rows)
+
+    start = text[:40_000]
+    separator = best_separator(path, start, merit)
+    as_a_table = merit(raw_rows(path, start, separator))
+    has_spaces = merit(_lines_of_words(start)) > as_a_table
+    sheet = _headed(path, _lines_of_words(text) if has_spaces else split_text(path, text, separator), is_image)
+    sheet.is_list = has_spaces or as_a_table[0] == 0
+    return sheet
+
+
+def _lines_of_words(text: str) -> list[Row]:
+    return tidied(Row(number, _words(line.strip())) for number, line in enumerate(text.splitlines(), 1))
+
+
+def _words(line: str) -> list[str]:
+    """A path, which may hold spaces, and then numbers or one name."""
+    if re.search(rf"(?i)({_ENDING})\"?\s*[,;|]", line):
+        return [line]  # It has a real separator.
+    match = re.fullmatch(rf"(?i)(.*?(?:{_ENDING})|\S+)\s+(.+)", line)
+    if not match or names_image(line):
+        return [line]
+    path, rest = match.groups()
+    if re.fullmatch(r"[-\d.\s]+", rest):
+        return [path, *rest.split()]
+    return [path, " ".join(rest.split())]
+
+
+def _headed(path: Path, rows: list[Row], is_image: NamesImage, title: str = "") -> Sheet:
+    """The header names a path column. Failing that, it is the last full row above the data."""
+    start = _first_data_row(rows, is_image)
+    naming_a_path = [i for i in range(start) if _heads(rows[i])]
+    full = [i for i in range(start) if rows[i].filled > 1 and not rows[i].cells[0].startswith("#")]
+    candidates = [i for i in naming_a_path if i in full] or full or naming_a_path
+    if not candidates:
+        return Sheet(path, [], rows[start:], title)
+    top = candidates[-1]
+    header = rows[top].cells
+    return Sheet(path, header, [row for row in rows[top + 1 :] if row.cells != header], title)
+
+
+def _first_data_row(rows: list[Row], is_image: NamesImage) -> int:
+    first = next((i for i, row in enumerate(rows) if _has_image(row, is_image)), len(rows))
+    if first == len(rows) or rows[first].filled > 1:
+        return first
+    # A lone cell may be a title that names a file. It is, if a header and full rows follow soon.
+    for i in range(first + 1, min(first + 20, len(rows))):
+        if _has_image(rows[i], is_image) and rows[i].filled > 1 and any(map(_heads, rows[first:i])):
+            return i
+    return first
+
+
+def _heads(row: Row) -> bool:
+    return bool(set(map(key_of, row.cells)) & set(map(key_of, PATH_COLUMNS)))
+
+
+def _matlab(path: Path) -> list[Row]:
+    from scipy.io import loadmat
+
+    try:
+        files = loadmat(path, variable_names=["file_list"], squeeze_me=True).get("file_list")
+    except Exception as error:
+        raise PartError(f"{path} is not a MATLAB file that can be read ({error}).") from None
+    if files is None:
+        return []
+    return [Row(number, [str(file)]) for number, file in enumerate(files.reshape(-1), 1)]

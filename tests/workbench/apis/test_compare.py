@@ -1,0 +1,50 @@
+import itertools
+
+import cv2
+import pytest
+
+from part_mm.workbench.pages.comparison import _titles, comparison
+from part_mm.workbench.recognizers.loading import recognizer_for
+from tests.helpers import photo, write_photos
+
+
+def test_figure_4_has_a_row_for_each_photograph(trained, fitted, cli, tmp_path):
+    write_photos(tmp_path, ["in/a.png", "in/b.png"])
+    for name, inputs in ("one", "in/a.png"), ("two", "in"):
+        cli("compare", trained.checkpoint, trained.checkpoint, inputs, "--out", f"{name}.png")
+    one, two = cv2.imread("one.png"), cv2.imread("two.png")
+    assert (one.shape[1], len(two) > 1.5 * len(one), two.std() > 20) == (two.shape[1], True, True)
+    assert "from `train`" in cli("compare", trained.checkpoint, fitted.checkpoint, "in", "--out", "x.png", code=1)
+
+
+def test_it_takes_more_than_two_models(trained, cli, tmp_path):
+    write_photos(tmp_path, ["a.png"])
+    for count in 2, 4:
+        cli("compare", *[trained.checkpoint] * count, "a.png", "--out", f"{count}.png")
+    assert cv2.imread("4.png").shape[1] / cv2.imread("2.png").shape[1] == pytest.approx(13 / 7, abs=0.05)
+    words = "compare", *[trained.checkpoint] * 3, "a.png", "--out", "x.png", "--names", "one", "two"
+    assert "2 titles for 3 models" in cli(*words, code=1)
+
+
+def test_long_titles_do_not_overlap(trained):
+    names = [f"released/ablations/parts3_heads2_candidates32_{'W' * 30}/seed{seed}" for seed in range(3)]
+    figure = comparison([photo()], [recognizer_for(trained.checkpoint, with_parts=True)] * 3, names)
+    figure.draw_without_rendering()
+    texts = [text for axes in figure.axes for text in (axes.title, *axes.texts) if text.get_text().strip()]
+    boxes = [text.get_window_extent() for text in texts]
+    assert len(boxes) == 3 + 10
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+
+
+@pytest.mark.parametrize(
+    ("models", "titles"),
+    [
+        (["baseline/model.pth", "part/model.pth"], ["baseline", "part"]),
+        (["t/ablations/baseline/seed0/model.pth", "t/part/seed0/model.pth"], ["baseline", "part"]),
+        (["run/old.pth", "run/new.pth"], ["old", "new"]),
+        (["a/seed0/model.pth", "a/seed1/model.pth", "b/seed0/model.pth"], ["a/seed0", "a/seed1", "b/seed0"]),
+        (["run/model.pth", object()], ["model 1", "model 2"]),
+    ],
+)
+def test_the_models_have_different_titles(models, titles):
+    assert _titles(models) == titles

@@ -1,0 +1,337 @@
+"""The served page, in a real browser."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+
+import part_mm
+from part_mm.workbench.server.app import make_app
+from part_mm.workbench.server.session import ReviewSession
+from part_mm.workbench.tables.decision_table import read_decisions
+from tests.box_files import HEIGHT, LEFT, RIGHT, WIDTH, write_scene
+from tests.browser import serving
+from tests.helpers import edited, free_port, write_tinted
+
+WRONG = "train/green/wrong.png"
+
+
+def decided():
+    return [(d.action, d.path, d.label) for d in read_decisions(Path("photos/part_mm_decisions.csv"))]
+
+
+def app(model, data_root="photos", new="new"):
+    return make_app(ReviewSession(model, data_root, new))
+
+
+def test_from_a_dropped_photograph_through_review_to_an_update(week, browser, tmp_path):
+    with serving(app(week)) as address:
+        browser.get(address)
+        browser.drop(min(tmp_path.glob("photos/train/<b>violet/*")))
+        browser.until("article h2", "<b>violet")
+        browser.until(".why h3", "Why <b>violet rather than")
+        browser.until(".why p", "Parts were switched off")
+        assert (len(browser.all("article figure img")), browser.all("h2 b, h3 b")) == (6, [])
+        browser.drop(tmp_path / "new/stripes/0.png")
+        browser.until("article h2", "Unknown")
+
+        browser.open_tab("review")
+        browser.until("#review-tab h2", "Labelled green, but looks like blue")
+        browser.press("x")
+        browser.until("#message", f"Left out {WRONG}")
+        assert decided() == [("exclude", WRONG, "")]
+        browser.until("#review-tab h2", "No doubted labels are left")
+        browser.press("u")
+        browser.until("#review-tab h2", "Labelled green, but looks like blue")
+        browser.press("a")
+        browser.until("#message", "as blue")
+        assert decided() == [("label", WRONG, "blue")]
+
+        browser.open_tab("label")
+        browser.until("#label-tab h3", "Group 1: 6 photographs")
+        browser.set_width(360)
+        assert not browser.overflows()
+        browser.press("g")
+        browser.until("#naming span", "The class of 6 photographs")
+        browser.press("stripes", Keys.ENTER)
+        browser.until("#question", "There is no class stripes yet")
+        browser.click(".follow-up button")
+        browser.until("#message", "Labelled 6 photographs as stripes")
+
+        browser.open_tab("update")
+        browser.until("#update-tab p", "your 7 decisions")
+        browser.press("f")
+        browser.until("#update-tab p", "6 photographs added, 0 removed, 1 relabelled. New classes: stripes.")
+        browser.press("k")
+        browser.until("#model", "photos_2/model.pth")
+        browser.drop(tmp_path / "new/stripes/0.png")
+        browser.until("article h2", "stripes")
+        assert [error for error in browser.errors() if "409" not in error] == []
+        assert "Why" not in browser.all("article")[1].text  # the one that was unknown
+    assert week.exists()
+
+
+def test_a_slip_can_be_put_right(week, browser):
+    with serving(app(week)) as address:
+        browser.get(address + "#label")
+        browser.until("#label-tab h3", "Group 1: 6 photographs")
+        browser.click("input[aria-label='new/stripes/2.png']")
+        ActionChains(browser).click(browser.one(".choice button")).pause(0.25).click().perform()
+        browser.until("#message", "Labelled new/known")
+        browser.press("r")
+        browser.until("#naming span", "The class of new/known")
+        browser.press("yelow")
+        ActionChains(browser).click(browser.one("#naming .main")).pause(0.25).click().perform()
+        browser.until("#question", "Did you mean yellow?")
+        assert len(decided()) == 1
+        browser.click(".follow-up .main")
+        browser.until("#message", "as yellow")
+        assert len(decided()) == 2
+
+        browser.press("g")
+        browser.until("#naming span", "The class of 5 photographs")
+        browser.press("red", Keys.ENTER)
+        browser.until("#message", "Labelled 5 photographs as red")
+        assert "../new/stripes/2.png" not in [path for _, path, _ in decided()]
+
+        first_window = browser.current_window_handle
+        browser.switch_to.new_window("tab")
+        browser.get(address + "#review")
+        browser.until("#review-tab h2", "Labelled green")
+        browser.press("u")
+        browser.until("#error", "This window has nothing to undo")
+        browser.press("x")
+        browser.until("#message", "Left out")
+        browser.switch_to.window(first_window)
+        browser.press("u")
+        browser.until("#message", "Took back: Labelled 5 photographs as red")
+        assert [action for action, *_ in decided()] == ["label", "label", "exclude"]
+
+        browser.open_tab("history")
+        browser.until("#history-tab h2", "1 to 3 of 3")
+        browser.click("#history-tab article:last-of-type [aria-label^=Undo]")
+        browser.until("#history-tab h2", "1 to 2 of 2")
+        assert [(action, label) for action, _, label in decided()] == [("label", "yellow"), ("exclude", "")]
+
+
+LOSE_A_REPLY = """const fetchOnce = fetch;
+window.fetch = async (path, options) => {
+  const response = await fetchOnce(path, options);
+  if (path !== "api/decide") return response;
+  window.fetch = fetchOnce;
+  throw new TypeError("Failed to fetch");
+};"""
+
+
+def test_history_changes_finds_and_enlarges_and_a_lost_reply_is_what_u_takes_back(week, browser):
+    with serving(app(week)) as address:
+        browser.get(address + "#label")
+        browser.until("#label-tab h3", "Group 1: 6 photographs")
+        browser.press("g")
+        browser.until("#naming span", "The class of 6 photographs")
+        browser.press("red", Keys.ENTER)
+        browser.until("#message", "Labelled 6")
+        browser.execute_script(LOSE_A_REPLY)
+        browser.press("x")
+        browser.until("#error", "may or may not be saved")
+        browser.press("u")
+        browser.until("#message", "Took back: Left out new/known")
+        assert len(decided()) == 6
+
+        browser.set_width(390)
+        browser.open_tab("history")
+        browser.until("#history-tab p", "Labelled 6 photographs as red")
+        browser.click("#history-tab .zoom")
+        browser.press(Keys.ARROW_RIGHT)
+        browser.until("#large", "new/stripes/1.png")
+        browser.back()
+        browser.click("[aria-label='Undo: Labelled new/stripes/1.png as red']")
+        browser.until("#message", "It is now waiting for a class")
+        browser.until("#history-tab p", "Labelled 5 photographs as red")
+        browser.click("[aria-label^='Change all']")
+        browser.until("#naming span", "The class of 5 photographs")
+        browser.press("blue", Keys.ENTER)
+        browser.until("#history-tab figcaption", "Decided again later: now labelled blue")
+        browser.one("#search").send_keys("BLUE 3.png")
+        browser.until("#history-tab p", "Labelled new/stripes/3.png as blue")
+        browser.until("#history-tab h2", "1 to 1 of 1")
+        assert (browser.overflows(), browser.errors()) == (False, [])
+
+
+def test_after_an_update_review_starts_at_the_worst_and_what_turned_has_its_answers(
+    fitted_on_overlapping, overlapping, browser
+):
+    shutil.copytree(overlapping, "photos")
+    with serving(app(Path(shutil.copy(fitted_on_overlapping.checkpoint, ".")), "photos", None)) as address:
+        browser.get(address + "#review")
+        browser.until("#review-tab p", "It is 1 of")
+        browser.press(Keys.ARROW_RIGHT, Keys.ARROW_RIGHT)
+        browser.until("#review-tab p", "It is 3 of")
+        for path in sorted(Path("photos/train/olive").iterdir())[3:]:
+            path.unlink()
+        browser.open_tab("update")
+        browser.until("#update-tab h2", "Update the model")
+        browser.press("f")
+        browser.until("#update-tab h3", "Right before, and wrong now")
+        figure = browser.all("#update-tab .strip")[-1].find_element("css selector", "figure")
+        file = Path("photos", figure.find_element("css selector", "img").get_attribute("alt"))
+        models = "model.pth", "work_dirs/photos/model.pth"
+        before, now = (part_mm.predict(model, file)[0].top[0][0] for model in models)
+        assert figure.text.splitlines() == [file.parent.name, f"Before: {before}", f"Now: {now}"]
+        browser.press("k")
+        browser.until("#model", "photos/model.pth")
+        browser.open_tab("review")
+        browser.until("#review-tab p", "It is 1 of")
+
+
+def test_a_model_from_names_alone_is_tried_labelled_and_updated(tiny, browser):
+    write_tinted(Path(), dict(new=2))
+    first = part_mm.fit(classes=["red", "green", "blue", "yellow"], backbone=tiny).checkpoint
+    with serving(app(first, None)) as address:
+        browser.get(address + "#update")
+        browser.until("#update-tab h2", "Update the model")
+        browser.press("f")
+        browser.until("#error", "Label some photographs first")
+        browser.drop(min(Path("new/red").iterdir()))
+        browser.until("article", "by their names alone")
+        browser.until(".why h3", "rather than")
+        browser.open_tab("label")
+        browser.until("#label-tab p", "1 of 8")
+        browser.press("1")
+        browser.until("#label-tab p", "1 of 7")
+        browser.open_tab("update")
+        browser.until("#update-tab summary", "has not learned 1 change")
+        browser.press("f")
+        browser.until("#update-tab p", "1 photograph added")
+        browser.press("k")
+        browser.until("#model", "names_2/model.pth")
+
+    restarted = ReviewSession(Path("work_dirs/names_2/model.pth"), new="new")
+    (action,) = restarted.history()["actions"]
+    assert (restarted.state()["not_learned"], len(restarted.served.recognizer.classes)) == ([], 4)
+    restarted.undo(action["id"])
+    again = restarted.decide("dagain1", "label", {action["photographs"][0]["key"]: None}, action["label"], False)
+    assert again["label"] == action["label"]
+
+
+def test_the_page_follows_the_server_through_a_restart(week, browser):
+    port = free_port()
+    shutil.rmtree("new")
+    Path("new").mkdir()
+    with serving(app(week), port) as address:
+        browser.get(address + "#label")
+        browser.until("#label-tab h2", "No photographs are left")
+        write_tinted(Path("new"), dict(later=2), first_seed=500)
+        browser.until("#label-tab h2", "Which class is this?")
+        browser.press("1")
+        browser.until("#message", "Labelled")
+        browser.open_tab("update")
+        browser.until("#update-tab summary", "has not learned 1 change")
+        browser.press("f")
+        browser.until("#update-tab h2", "Accuracy")
+        browser.press("k")
+        browser.until("#model", "photos_2/model.pth")
+    browser.until("#offline", "The server does not answer")
+    browser.drop(min(Path("photos/train/red").iterdir()))
+    browser.until("#answers", "as soon as the server is back")
+
+    shutil.rmtree("new/later")
+    with serving(app(week), port):
+        browser.until("#model", "photos/model.pth")
+        browser.until("#notices", "1 decision lapsed")
+        browser.until(".why h3", "Why red rather than")
+        assert browser.one("#offline").text == ""
+        browser.click("#notices button")
+        browser.until("#model", "photos_2/model.pth")
+
+
+def test_a_dropped_folder_is_tried_and_its_errors_stay_in_view(week, browser, tmp_path):
+    with serving(app(week)) as address:
+        browser.get(address)
+        browser.set_width(390, 600)
+        browser.drag_in(tmp_path / "new")
+        browser.until("#error", "1 of 15 failed. Cannot read notes.jpg: an empty file")
+        assert len(browser.all("article h2")) == 14
+        browser.execute_script("scrollTo(0, 3000)")
+        assert (browser.is_in_view(browser.one("#error")), browser.one("#error").aria_role) == (True, "alert")
+        browser.drop(tmp_path / "new/stripes/0.png")
+        browser.until("#message", "0.png: Unknown")
+        assert browser.is_in_view(browser.one("article h2"))
+
+
+def test_a_checklist_and_a_box_on_the_try_tab(week, browser):
+    write_scene("scene.png", {LEFT: "red", RIGHT: "blue"})
+    config = part_mm.load_model(week).card.config
+    config["model"]["head"]["unknown_below"] = 0
+    with serving(app(Path(edited(week, config=config)), None, None)) as address:
+        browser.get(address)
+        browser.click("#options summary")
+        browser.one("#only").send_keys("redd, gr")
+        assert [offer.text for offer in browser.all("#offered button")] == ["green"]
+        browser.click("#offered button")
+        browser.one("#percent").send_keys("0.95")
+        browser.drop(Path("scene.png"))
+        browser.until("#only-said", "The nearest is 'red'")
+        browser.until("#percent-said", "such as 95.")
+        for field, typed in ("#only", "red, green"), ("#percent", "80"):
+            browser.one(field).send_keys(Keys.CONTROL, "a", Keys.NULL, typed)
+        browser.click("#use-options")
+        browser.until("article .checklist", "allows 2 of the 5 classes: green, red")
+
+        picture = browser.one(".framed img")
+        scale = picture.size["height"] / HEIGHT
+        x, y, width, height = RIGHT
+        drag = ActionChains(browser).move_to_element_with_offset(
+            picture, (x - WIDTH / 2) * scale, (y - HEIGHT / 2) * scale
+        )
+        drag.click_and_hold().move_by_offset(width * scale, height * scale).release().perform()
+        browser.until("article", "A box in scene.png")
+        words = browser.one("article").text
+        assert all(part in words for part in ("It may be", "most of all blue", "is for a person to check"))
+        assert browser.all("article:first-child .bars.doubtful")
+
+        browser.set_width(390)
+        browser.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", dict(enabled=True))
+        browser.click("button.touch")
+        browser.drag_by_finger(picture)
+        browser.until("article:nth-child(3) h2", "")
+
+
+@pytest.fixture
+def with_parts(tiny, tinted, monkeypatch):
+    monkeypatch.setattr("part_mm.workbench.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
+    shutil.copytree(tinted, "photos")
+    for folder in list(Path("photos").glob("*/*")):
+        folder.rename(folder.with_name(f"Mercedes-Benz Sprinter Van 2012 in {folder.name}"))
+    return part_mm.fit("photos", backbone="tiny-dino", parts=2).checkpoint
+
+
+def test_parts_are_named_on_the_page_and_a_phone_has_room_for_names_and_crops(with_parts, browser):
+    session = ReviewSession(with_parts, "photos")
+    with serving(make_app(session)) as address:
+        browser.get(address)
+        browser.set_width(390)
+        Path("three").mkdir()
+        for path in sorted(Path("photos").glob("train/*red/*"))[:3]:
+            shutil.copy(path, "three")
+        browser.drag_in(Path("three").absolute())
+        browser.until("article:nth-child(3) .why h3", "Why Mercedes")
+        assert min(crop.size["width"] for crop in browser.all(".crops img")) > 100
+        assert min(name.size["width"] for name in browser.all(".pair > div > .bars > :first-child")[:1]) > 150
+        assert not browser.overflows()
+
+        session.start_update()
+        session.update.thread.join()
+        browser.click("#parts summary")
+        first, second = browser.all("#parts input")
+        first.send_keys("<i>wheel")
+        second.send_keys("<i>Wheel", Keys.ENTER)
+        browser.until("#parts .error", "Parts 1 and 2 are both called")
+        second.send_keys(" arch", Keys.ENTER)
+        browser.until(".why .bars", "<i>Wheel arch")
+        explanations = [why.text for why in browser.all(".why")]
+        assert [("<i>wheel" in text, "part 1" in text) for text in explanations] == [(True, False)] * 3
+    session.finish_update("keep")
+    for model in with_parts, session.served.path:
+        assert part_mm.load_model(model).card.part_names == ["<i>wheel", "<i>Wheel arch"]
