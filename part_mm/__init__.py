@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .workbench.apis.prediction import embed, find_parts, predict
     from .workbench.apis.shipping import export, load_model, serve
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _HOMES = {
     ".layers.model": ["PART"],
