@@ -70,7 +70,7 @@ mapfile -t with_cuda_cases < <(grep -rl --include='test_*.py' '"device", DEVICES
 check tests 90 "$PYTHON" -m pytest -q -k "$device" "${with_cuda_cases[@]}"
 check nccl 90 bash tools/dist_train.sh "${paper[0]}" "$gpus" "${paper[@]:1}" --epochs 1 --work-dir "$runs/nccl"
 check resume 90 "${part_mm[@]}" train "${paper[@]}" --epochs 2 --resume --work-dir "$runs/nccl"
-check float16 90 "${part_mm[@]}" train "${paper[@]}" --epochs 1 --precision float16 --work-dir "$runs/float16"
+check float16 90 "${part_mm[@]}" train "${paper[@]}" --epochs 1 --dtype float16 --work-dir "$runs/float16"
 check default 120 "${part_mm[@]}" train "${own[@]}" --epochs 1 --low-memory --work-dir "$runs/default"
 check explain 60 "${part_mm[@]}" explain "$runs/default/model.pth" "$photograph" --panels --device "$device" --out "$runs/explain"
 check demo 120 "${part_mm[@]}" demo --work-dir "$runs/demo"

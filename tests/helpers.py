@@ -46,7 +46,7 @@ def samples(labels):
 
 
 def quick_train(data, work_dir, config="demo", **flags):
-    flags = {"size": 32, "epochs": 2, "precision": "float32", **flags}
+    flags = {"size": 32, "epochs": 2, "dtype": "float32", **flags}
     return train(TrainOptions(config, str(data), work_dir=str(work_dir), **flags))
 
 

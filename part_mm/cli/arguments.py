@@ -41,6 +41,10 @@ def share(text: str) -> float:
     return float(text)
 
 
+def _refuse_precision(text: str) -> None:
+    raise argparse.ArgumentTypeError(f"the number format is now --dtype, so pass --dtype {text}")
+
+
 # What an annotation does not say, by the function's name and the argument's.
 _SPECIAL: dict[tuple[str | None, str], dict[str, Any]] = {
     (None, "images"): dict(nargs="+", metavar="INPUT"),
@@ -63,6 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser, function: Callable, positiona
             _add_flag(parser, function, name)
     about = "A module of yours that registers classes or readers. A model file never imports one."
     parser.add_argument("--import", dest="modules", action="append", default=[], metavar="MODULE", help=about)
+    if function.__name__ == "train":
+        parser.add_argument("--precision", type=_refuse_precision, help=argparse.SUPPRESS)
     if "launcher" in parameters:
         parser.add_argument("--local_rank", "--local-rank", type=int, help=argparse.SUPPRESS)
     if names := _reading_flags(function):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..utils.nested import flattened
+from ..utils.options import NumberFormat
 
 
 @dataclass(kw_only=True)
@@ -59,7 +60,7 @@ class TrainOptions(RunOptions):
         holdout: The share of the training images to validate on, where there is no val split.
         tune: Score on a hold-out (the paper's 10%), and leave the test split alone.
         skip_unreadable: Train without the images that cannot be read.
-        precision: The number format. The default is the fastest that the device has.
+        dtype: The number format. The default is the fastest that the device has.
         compile: Run torch.compile on the model. It takes minutes, so it is for long runs.
         low_memory: Compute the backbone's activations again instead of storing them.
         resume: Go on from the latest checkpoint, or from the file that is given.
@@ -78,7 +79,7 @@ class TrainOptions(RunOptions):
     holdout: float | None = None
     tune: bool = False
     skip_unreadable: bool = False
-    precision: Literal["float32", "bfloat16", "float16"] | None = None
+    dtype: NumberFormat | None = None
     compile: bool = False
     low_memory: bool = False
     resume: bool | str | Path | None = None

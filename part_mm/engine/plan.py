@@ -235,8 +235,8 @@ def _apply_flags(cfg: Config, options: TrainOptions) -> None:
         if not 0 <= options.seed < 2**32:
             raise PartError(f"--seed {options.seed} must be from 0 to {2**32 - 1}.")
         cfg.randomness = {**cfg.get("randomness", {}), "seed": options.seed}
-    if options.precision or options.amp:
-        cfg.optim_wrapper.update(type="AutocastOptimWrapper", dtype=options.precision)
+    if options.dtype or options.amp:
+        cfg.optim_wrapper.update(type="AutocastOptimWrapper", dtype=options.dtype)
     if options.low_memory and backbone_of(cfg).type == "PARTResNet":
         cfg.model.backbone.with_cp = True
     elif options.low_memory:
@@ -296,5 +296,5 @@ def _describe(cfg: Config, request: _Request, catalog: Catalog, split: Split) ->
     if group:
         batch += f", {group} of a class"
     automatic = {"AutocastOptimWrapper": fastest_dtype(request.device), "AmpOptimWrapper": torch.float16}
-    precision = str(wrapper.get("dtype") or automatic.get(wrapper.get("type"), torch.float32)).removeprefix("torch.")
-    return [*lines, f"Run: {length} in {batch}, on {describe(request.device)} in {precision}"]
+    dtype = str(wrapper.get("dtype") or automatic.get(wrapper.get("type"), torch.float32)).removeprefix("torch.")
+    return [*lines, f"Run: {length} in {batch}, on {describe(request.device)} in {dtype}"]

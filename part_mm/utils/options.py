@@ -36,6 +36,8 @@ def takes(record: Callable[P, Options]) -> Callable[[Callable[[Options], R]], Ca
     def decorate(function: Callable[[Options], R]) -> Callable[P, R]:
         @functools.wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            if "precision" in kwargs and "precision" not in signature.parameters and "dtype" in signature.parameters:
+                raise PartError(f"The number format is now dtype. Pass dtype={kwargs['precision']!r}, not precision.")
             return function(record(*args, **kwargs))
 
         signature = inspect.signature(record).replace(return_annotation=function.__annotations__["return"])

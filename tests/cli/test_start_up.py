@@ -42,6 +42,11 @@ def test_a_number_format_given_as_precision_is_sent_to_dtype(trained, tinted, ca
     assert "pass --dtype bfloat16" in capsys.readouterr().err
     with pytest.raises(part_mm.PartError, match='dtype="auto"'):
         part_mm.predict(trained.checkpoint, tinted, precision="auto")
+    with pytest.raises(SystemExit):
+        main(["train", "--precision", "float16"])
+    assert "pass --dtype float16" in capsys.readouterr().err
+    with pytest.raises(part_mm.PartError, match="Pass dtype='float16'"):
+        part_mm.train(precision="float16")
 
 
 def test_a_users_module_meets_the_real_libraries(trained, tinted, tmp_path, cli):

@@ -67,7 +67,7 @@ def test_a_benchmarks_config_is_the_papers_recipe(folder, depth, data):
 
 @pytest.mark.parametrize("name", [name for name in kinds_of_config() if not re.search("global_[ns]|own_photos$", name)])
 def test_a_step_moves_every_piece(name, birds):
-    cfg = prepare(TrainOptions(name, birds, pretrained="none", size=42, batch_size=4, precision="float32"))
+    cfg = prepare(TrainOptions(name, birds, pretrained="none", size=42, batch_size=4, dtype="float32"))
     init_default_scope("mmpretrain")
     model = MODELS.build(dict(**cfg.model, data_preprocessor=cfg.data_preprocessor)).train()
     batch = next(iter(Runner.build_dataloader(cfg.train_dataloader, seed=0)))

@@ -71,7 +71,7 @@ def assert_ranks_agree():
 
 @pytest.mark.slow
 def test_a_batch_of_one_group_a_process_learns_as_on_one_process(tinted, variables, tmp_path):
-    flags = dict(epochs=5, batch_size=8, holdout=0, size=32, precision="float32")
+    flags = dict(epochs=5, batch_size=8, holdout=0, size=32, dtype="float32")
     options = {"train_dataloader.batch_sampler.images_per_class": 4, "optim_wrapper.optimizer.eps": 1e-3}
     words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
     words += ["--data-root", tinted, "--cfg-options", *(f"{key}={value}" for key, value in options.items())]

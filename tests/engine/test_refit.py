@@ -43,7 +43,7 @@ def test_the_run_ends_with_the_refitted_classifier(birds, tmp_path, hooks):
 @pytest.mark.slow
 def test_two_processes_pool_their_images(birds):
     options = [f"{key}={value}" for key, value in REFIT.items()]
-    flags = "--data-root", birds, "--size", 32, "--epochs", 1, "--precision", "float32", "--cfg-options", *options
+    flags = "--data-root", birds, "--size", 32, "--epochs", 1, "--dtype", "float32", "--cfg-options", *options
     run("bash", ROOT / "tools/dist_train.sh", "demo", 2, *flags, PORT=free_port(), CUDA_VISIBLE_DEVICES="")
     assert_is_lda_of_the_training_images(birds, "work_dirs/demo/model.pth")
 

@@ -131,11 +131,11 @@ def test_another_batch_is_stated(birds, trained, tmp_path):
     assert "Global batch 16 (1 x 16)" in log_of(trained.checkpoint.parent)
 
 
-@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-def test_mixed_precision_with_mixup_and_recomputing(birds, tmp_path, precision):
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_mixed_precision_with_mixup_and_recomputing(birds, tmp_path, dtype):
     mixup = {"model.train_cfg": dict(augments=[dict(type="Mixup", alpha=1.0), dict(type="CutMix", alpha=1.0)])}
-    outcome = quick_train(birds, tmp_path, epochs=1, precision=precision, low_memory=True, cfg_options=mixup)
-    assert f"torch.{precision}" in log_of(tmp_path)
+    outcome = quick_train(birds, tmp_path, epochs=1, dtype=dtype, low_memory=True, cfg_options=mixup)
+    assert f"torch.{dtype}" in log_of(tmp_path)
     assert all(tensor.isfinite().all() for tensor in weights(outcome.checkpoint).values())
 
 

@@ -84,7 +84,7 @@ def test_its_run_resumes_to_the_same_weights(route, tmp_path):
     (tmp_path / "run").mkdir()
     for name in "epoch_1.pth", "split.json":
         shutil.copy(STORED / name, "run")
-    options = TrainOptions("demo", "birds", size=32, epochs=2, batch_size=8, precision="float32", cfg_options=RESNET)
+    options = TrainOptions("demo", "birds", size=32, epochs=2, batch_size=8, dtype="float32", cfg_options=RESNET)
     if route == "the saved config":
         text = (STORED / "config.txt").read_text().replace("/tmp/format1/resnet", "run").replace("/tmp/format1/", "")
         (tmp_path / "run/demo.py").write_text(text.replace("work_dir='resnet'", "work_dir='run'"))

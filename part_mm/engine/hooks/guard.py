@@ -93,7 +93,7 @@ class GuardHook(Hook):
                 if not math.isfinite(loss):
                     raise PartError(
                         f"The loss became {loss} at epoch {runner.epoch + 1}, step {step}. "
-                        "The last checkpoint is intact. Lower the learning rate, or train with --precision float32."
+                        "The last checkpoint is intact. Lower the learning rate, or train with --dtype float32."
                     )
 
     def _check_class_count(self, runner: Any, dataset: Any) -> None:
