@@ -12,9 +12,14 @@ _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])\W+(?=[^\W\d])")
 _LIKE_A_SLIP = 0.85  # difflib's ratio
 
 
+def spaced(name: str) -> str:
+    """A class's name, as it reads. It still means the same class wherever it is typed."""
+    return name.replace("_", " ")
+
+
 def class_key(name: str) -> str:
     """Equal for spellings that differ only in letter case, in spaces or underscores, or in how an accent is stored."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    return " ".join(spaced(unicodedata.normalize("NFC", name)).casefold().split())
 
 
 def means_unlabelled(name: str) -> bool:

@@ -24,6 +24,12 @@ def some_of(items: Sequence[object], limit: int = 3) -> str:
     return ", ".join(map(str, items[:limit])) + rest
 
 
+def counted(count: int, one: str, several: str | None = None) -> str:
+    """As in "1 class" and "1,200 classes". With a verb, give both forms: `counted(n, "file is", "files are")`."""
+    plural = several or one + ("es" if one.endswith(("s", "x", "ch")) else "s")
+    return f"{count:,} {one if count == 1 else plural}"
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

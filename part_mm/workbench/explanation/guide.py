@@ -74,7 +74,8 @@ def study_pairs(recognizer: Recognizer, count: int, asked: Pair | None) -> list[
         raise PartError("--pairs must be at least 1, or 0 beside --label and --versus.")
     answers = recorded_answers(record)
     in_training = mistakes_by_pair([answer for answer in answers if answer.split == "train"])
-    held_out = mistakes_by_pair([answer for answer in answers if answer.split == record.held_out_split()])
+    held_out_split = record.held_out_split()
+    held_out = mistakes_by_pair([answer for answer in answers if answer.split == held_out_split])
     pictured = record.learned_labels()
     if lacking := [recognizer.classes[label] for label in asked or () if label not in pictured]:
         raise PartError(f"The model has no photograph of {lacking[0]!r}, so there is nothing to show of it.")

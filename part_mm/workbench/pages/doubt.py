@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from ...datasets.names import spaced
 from ..prediction.answer import Prediction, Predictor
-from .words import spaced
 
 UNUSUAL_BELOW = 0.25  # familiarity
 _SURE, _LIKELY, _POSSIBLE = 0.9, 0.6, 0.15  # scores

@@ -10,8 +10,9 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
+from ...datasets.names import spaced
 from ...photos.images import fit_within
-from .words import counted, spaced
+from ...utils.errors import counted
 
 TEMPLATES = Path(__file__).with_name("templates")
 

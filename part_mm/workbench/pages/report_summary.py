@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from ...datasets.groups.seen import WHY_UNSCORED
+from ...datasets.names import spaced
 from ...evaluation.accuracy import WORTH_PRINTING, on_mean_recall
+from ...utils.errors import counted
 from ..reporting.report import Report
-from .words import counted, spaced
 
 _PHOTOGRAPHS = {
     "test": "test photographs, which it has never learned from",

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from ...datasets.names import spaced
 from ...photos.drawing import draw_part_map, part_colour
 from ..explanation.evidence import EXAMPLES, Evidence, framing_of
 from ..recognizers.recognizer import Recognizer
 from .charts import new_figure, show
 from .doubt import on_familiarity
 from .fonts import lettered
-from .words import spaced
 
 FOR, AGAINST = "#101010", "#c4004f"  # No part has a colour near either.
 _NAMES_IN_A_ROW = 8

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from ...datasets.catalog import Catalog, on_decided_held_out
 from ...datasets.groups.seen import ALL_SEEN, Seen, on_unscored_classes
+from ...datasets.names import spaced
 from ...formats.taxonomy import Taxonomy
 from ...photos.content import digests
 from ...photos.images import UnreadableImage
@@ -87,9 +88,7 @@ def assess(
 
     groups = _groups(recognizer, catalog, selection, seen)
     notes = [*seen.notes, *on_decided_held_out(catalog)]
-    notes += on_unscored_classes(
-        [name.replace("_", " ") for name in classes], (image.label for image in selection.images)
-    )
+    notes += on_unscored_classes(list(map(spaced, classes)), (image.label for image in selection.images))
     scores = _scores_of_every_class(recognizer, catalog, selection.images)
     figures = Report(
         format_version=REPORT_FORMAT.version,
