@@ -93,7 +93,7 @@ class ModelCard:
     @classmethod
     def of(cls, cfg: Any, classes: Any, **rest: Any) -> "ModelCard":
         config = with_builtin_types(cfg.to_dict())
-        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        now = datetime.now().astimezone().isoformat(timespec="microseconds")  # It tells two like fits apart.
         return cls(list(classes), config, Preprocessing.of(config), **{"created": now, **rest})
 
     def write_into(self, checkpoint: dict[str, Any], folder: Path) -> None:

@@ -24,7 +24,8 @@ class Job(Generic[T]):
         self.progress: dict[str, Any] = dict(stage="Starting", done=0, total=0)
         self.result: T | None = None
         self.error: str | None = None
-        self.thread = threading.Thread(target=self._run, args=(work,), name=f"{THREAD_NAME} job", daemon=True)
+        # No daemon: Python aborts if it exits while another thread is inside torch.
+        self.thread = threading.Thread(target=self._run, args=(work,), name=f"{THREAD_NAME} job", daemon=False)
         self.thread.start()
 
     def _run(self, work: Callable[[Progress], T]) -> None:
@@ -56,10 +57,7 @@ def _end_if_stopping(*_: Any) -> None:
 
 @contextmanager
 def stoppable() -> Iterator[Callable[[], None]]:
-    """Gives a function that ends all work at a model's next layer. On leaving, it waits for the jobs.
-
-    Python aborts if it exits while another thread is inside torch.
-    """
+    """Gives a function that ends all work at a model's next layer. On leaving, it waits for the jobs."""
     hook = register_module_forward_pre_hook(_end_if_stopping)
     try:
         yield _stopping.set

@@ -2,14 +2,18 @@
 
 import csv
 import errno
+import itertools
 import os
 import random
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -17,6 +21,7 @@ import pytest
 import part_mm
 from part_mm.datasets.layouts import read_catalog
 from part_mm.workbench.server import labelling, review
+from part_mm.workbench.server.jobs import Job
 from part_mm.workbench.server.session import ReviewSession
 from part_mm.workbench.tables.decision_table import read_decisions
 from tests.helpers import TINTS, environment, write_tinted
@@ -220,7 +225,10 @@ def test_decisions_that_lapsed_or_came_too_late_are_named(page):
     assert page.get("state")["update"]["result"]["not_learned"] == ["train/blue/0.png"]
 
 
-def test_updates_outlive_a_restart(week, page):
+def test_updates_outlive_a_restart_also_two_that_learn_the_same_within_a_second(week, page, monkeypatch):
+    microseconds = itertools.count(1)
+    clock = SimpleNamespace(now=lambda: datetime(2026, 5, 1, microsecond=next(microseconds)))
+    monkeypatch.setattr("part_mm.formats.model_file.datetime", clock)
     page.decide("label", WRONG, "blue")
     unkept = page.update()
     again = Page(week)
@@ -343,6 +351,15 @@ def test_two_servers_on_one_update_lose_no_model(week, page, other_server):
     is_kept = other_server != "discards it and fits again"
     assert (checkpoint.exists(), "has kept" in refusal) == (True, is_kept)
     assert page.get("state")["newer_model"] == (str(checkpoint) if is_kept else None)
+
+
+def test_python_waits_for_a_job_before_it_exits():
+    """Or it aborts, if the job is inside torch. A job that a request starts would inherit being a daemon."""
+    jobs = []
+    request = threading.Thread(target=lambda: jobs.append(Job(lambda progress: 1)), daemon=True)
+    request.start()
+    request.join()
+    assert not jobs[0].thread.daemon
 
 
 SLOW_SERVER = """
