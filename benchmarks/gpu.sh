@@ -2,6 +2,7 @@
 # What needs a GPU: gpu.sh DATA_ROOT [WEIGHTS]. Without a network, pass a file of ResNet-50's V1 weights.
 #   JOB=checks    (the default) every GPU path, and speed. CHECKS picks some by name.
 #   JOB=controls  PART against its controls, with MINUTES of training in all (default: 15).
+#   JOB=cars      benchmarks/cars.py: the short recipe's arms, each at its best learning rate, on three seeds.
 # An invocation ends within nine minutes. If it exits with 3, the same command goes on from what $STATE holds.
 # Results go to $OUT. DEVICE=cpu rehearses it. FLAGS and SPEED_FLAGS, such as "--size 32", then make the runs and the
 # timing smaller, and PATIENCE multiplies each time limit.
@@ -31,7 +32,19 @@ case ${JOB:-checks} in
     exec "$PYTHON" benchmarks/controls.py "${any[@]}" --pretrained "$weights" --minutes "${MINUTES:-15}" \
       --seconds $((limit - SECONDS)) --state "$state" --out "$out"
     ;;
-  *) echo "error: JOB is checks or controls, not $JOB." >&2; exit 1 ;;
+  cars)
+    mkdir -p "$state"
+    cars=("$PYTHON" benchmarks/cars.py "$data" --device "$device" --pretrained "$weights" "${smaller[@]}"
+      --results "$state/cars.jsonl" --work-dir "$state/cars")
+    timeout -k 10 $((limit - SECONDS - 20)) "${cars[@]}" --runs all >>"$out/cars.log"
+    status=$?
+    cp "$state/cars.jsonl" "$out" 2>/dev/null
+    "${cars[@]}" --runs 0 | tee "$out/cars.md"
+    ((status == 124)) || exit "$status"
+    echo "Unfinished. The same command goes on from the last checkpoint."
+    exit 3
+    ;;
+  *) echo "error: JOB is checks, controls or cars, not $JOB." >&2; exit 1 ;;
 esac
 
 names=(tests nccl resume float16 default explain demo speed export fit compile)
