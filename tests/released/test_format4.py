@@ -49,7 +49,10 @@ def test_each_model_and_export_gives_its_predictions(model):
 
 
 def test_the_fitted_model_gives_its_report_and_explanation():
-    assert_answers_hold(answers("fitted/model.pth"), stored("answers.json"))
+    then = stored("answers.json")
+    # A familiarity of 0.16 is no longer called unusual.
+    then["explanation"]["note"] = then["explanation"]["note"].partition("although none is right. ")[2]
+    assert_answers_hold(answers("fitted/model.pth"), then)
 
 
 @pytest.mark.parametrize("folder", ["fitted", "names", "day_one"])

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from .verdict import Verdict, verdict
+
 
 class Scored(NamedTuple):
     path: str
@@ -14,7 +16,17 @@ class Scored(NamedTuple):
     score: float  # calibrated, of the prediction
     rival: int  # the best class other than the label
     margin: float  # the label's logit less the rival's
-    is_unknown: bool = False  # `predict` answers "unknown", whatever the best class
+    familiarity: float | None = None  # A cross-validated answer has none.
+    unknown_below: float = 0.0  # the model's
+
+    @property
+    def is_unknown(self) -> bool:
+        """`predict` answers "unknown", whatever the best class."""
+        return self.verdict().doubt == "unknown"
+
+    def verdict(self, accept_from: float | None = None) -> Verdict:
+        """As `predict` gives it, where a precision's threshold is `accept_from`."""
+        return verdict(self.score, self.familiarity, self.unknown_below, accept_from)
 
 
 def score_image(path: str, split: str, label: int, logits: np.ndarray, temperature: float) -> Scored:

@@ -5,8 +5,7 @@ from typing import NamedTuple
 from ...datasets.names import spaced
 from ..prediction.answer import Prediction, Predictor
 
-UNUSUAL_BELOW = 0.25  # familiarity
-_SURE, _LIKELY, _POSSIBLE = 0.9, 0.6, 0.15  # scores
+_SURE, _POSSIBLE = 0.9, 0.15  # scores
 
 
 class InWords(NamedTuple):
@@ -16,18 +15,17 @@ class InWords(NamedTuple):
 
 
 def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
-    if prediction.label == predictor.unknown_label:
+    if prediction.doubt == "unknown":
         return InWords("Unknown: probably none of the classes", ["It is unlike the training photographs."], True)
     (name, score), *rivals = scores_among_all(prediction)
     name, sentences = spaced(name), []
-    unusual = on_familiarity(prediction.familiarity)
-    if unusual:
+    if prediction.doubt == "unusual":
         heading = "It may be none of the classes"
-        sentences += [unusual, f"If it is one of them, it is most like {name}."]
-    elif prediction.excluded_label:
+        sentences += [on_unusual(prediction.familiarity), f"If it is one of them, it is most like {name}."]
+    elif prediction.doubt == "ruled out":
         heading = "It may be a class that your list rules out"
         sentences.append(f"Of those on your list, it is most like {name}.")
-    elif score < _LIKELY:
+    elif prediction.doubt == "low score":
         heading = f"Perhaps {name}"
         sentences.append("The model is not sure.")
         if rivals and rivals[0][1] >= _POSSIBLE:
@@ -44,7 +42,7 @@ def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
             f"The classes that your list rules out have {prediction.excluded_score:.0%} together, most of all "
             f"{spaced(prediction.excluded_label)}. It may be a rare find."
         )
-    if prediction.rank and prediction.taxon != prediction.top[0][0] and not unusual:
+    if prediction.rank and prediction.taxon != prediction.top[0][0] and prediction.doubt != "unusual":
         sentences.append(f"It is {prediction.taxon_score:.0%} sure of the {prediction.rank}: {prediction.taxon}.")
     if predictor.acceptance:
         asked = f"{100 * predictor.acceptance.precision:g}%"
@@ -52,7 +50,7 @@ def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
             sentences.append(f"It needs no checking: at least {asked} of such answers are right.")
         else:
             sentences.append(f"You asked for {asked} right, so it is for a person to check.")
-    return InWords(heading, sentences, bool(unusual or prediction.excluded_label or score < _LIKELY))
+    return InWords(heading, sentences, prediction.doubt is not None)
 
 
 def scores_among_all(prediction: Prediction) -> list[tuple[str, float]]:
@@ -61,10 +59,8 @@ def scores_among_all(prediction: Prediction) -> list[tuple[str, float]]:
     return [(name, score * share_of_the_list) for name, score in prediction.top]
 
 
-def on_familiarity(familiarity: float | None) -> str | None:
-    if familiarity is None or familiarity >= UNUSUAL_BELOW:
-        return None
+def on_unusual(familiarity: float | None) -> str:
     return (
-        f"It looks unusual: {min(0.99, 1 - familiarity):.0%} of the classes' own photographs are more typical. "
+        f"It looks unusual: {min(0.99, 1 - (familiarity or 0)):.0%} of the classes' own photographs are more typical. "
         "The scores only compare the classes with each other, so one can be high although none is right."
     )

@@ -18,13 +18,14 @@ from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
 from ...utils.files import replacing
 from ...utils.versions import EXPLANATION_FORMAT
+from ..evaluation.verdict import Doubt, verdict
 from ..explanation.activation import activation_maps, require_activation_maps
 from ..explanation.evidence import Evidence, weigh_evidence
 from ..prediction.inputs import Source, decode, each_source, path_of
 from ..recognizers.recognizer import Recognizer
 from .activation import draw_panels, panel_sheet
 from .charts import figure_bytes
-from .doubt import on_familiarity
+from .doubt import on_unusual
 from .sheets import evidence_sheet, notes_on_regions
 
 _SHEET, _FIGURES, _PANELS = ".explained.png", ".explained.json", ".panels.png"
@@ -37,13 +38,17 @@ class Explained:
     evidence: Evidence | None
     error: str | None = None
     note: str = ""
-    is_unknown: bool = False
+    doubt: Doubt | None = None
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.doubt == "unknown"
 
     def figure(self) -> Figure:
         """The sheet, for a notebook or for `savefig`."""
         if self.evidence is None:
             raise PartError(f"Cannot read {self.path}: {self.error}.")
-        return evidence_sheet(self.evidence, self.note, self.is_unknown)
+        return evidence_sheet(self.evidence, self.note, self.doubt)
 
 
 class Explainer:
@@ -79,7 +84,8 @@ class Explainer:
         except UnreadableImage as error:
             return Explained(path_of(source), None, None, error.reason)
         evidence = weigh_evidence(self.recognizer, image, self.label, self.versus)
-        explained = Explained(path_of(source), None, evidence, None, self._note(evidence), self._is_unknown(evidence))
+        doubt = verdict(evidence.score, evidence.familiarity, self.recognizer.unknown_below).doubt
+        explained = Explained(path_of(source), None, evidence, None, self._note(evidence, doubt), doubt)
         if self.out:
             explained.sheet = self._write(self.out, explained, evidence, image)
         return explained
@@ -112,15 +118,12 @@ class Explainer:
         self.names_taken.add(name.lower())
         return name
 
-    def _is_unknown(self, evidence: Evidence) -> bool:
-        return evidence.familiarity is not None and evidence.familiarity < self.recognizer.unknown_below
-
-    def _note(self, evidence: Evidence) -> str:
+    def _note(self, evidence: Evidence, doubt: Doubt | None) -> str:
         notes = []
-        if self._is_unknown(evidence):
+        if doubt == "unknown":
             notes.append("It is unlike the training photographs: the answer is unknown.")
-        elif unusual := on_familiarity(evidence.familiarity):
-            notes.append(unusual)
+        elif doubt == "unusual":
+            notes.append(on_unusual(evidence.familiarity))
         notes += notes_on_regions(self.recognizer, evidence)
         if self.lacks_photographs:
             notes.append("Pass --data-root to see training photographs.")

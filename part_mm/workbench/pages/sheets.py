@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 
 from ...datasets.names import spaced
 from ...photos.drawing import draw_part_map, part_colour
+from ..evaluation.verdict import Doubt
 from ..explanation.evidence import EXAMPLES, Evidence, framing_of
 from ..recognizers.recognizer import Recognizer
 from .charts import new_figure, show
-from .doubt import on_familiarity
 from .fonts import lettered
 
 FOR, AGAINST = "#101010", "#c4004f"  # No part has a colour near either.
@@ -70,7 +70,7 @@ def evidence_picture(e: Evidence) -> np.ndarray:
     return draw_part_map(e.photo, e.labels, numbered=True, filled=e.has_parts, deciding=deciding)
 
 
-def evidence_sheet(e: Evidence, note: str = "", is_unknown: bool = False) -> Figure:
+def evidence_sheet(e: Evidence, note: str = "", doubt: Doubt | None = None) -> Figure:
     heights = [5.6]  # in inches: the photograph with its bars, and then any rows of examples
     if e.rows:
         heights.append(1.95 * len(e.rows) + 0.4)
@@ -80,8 +80,8 @@ def evidence_sheet(e: Evidence, note: str = "", is_unknown: bool = False) -> Fig
     e = replace(e, label=spaced(e.label), versus=spaced(e.versus))
     title = f"Why {e.label} ({e.score:.0%}) rather than {e.versus} ({e.versus_score:.0%})"
     subtitle = headline(e)
-    if is_unknown or on_familiarity(e.familiarity):
-        title = "Unknown: probably none of the classes" if is_unknown else "It may be none of the classes"
+    if doubt in ("unknown", "unusual"):
+        title = "Unknown: probably none of the classes" if doubt == "unknown" else "It may be none of the classes"
         subtitle = f"Below, for what it is worth, is how it compares with {e.label} and {e.versus}."
     words = lettered("\n".join([*textwrap.wrap(title, 100), *textwrap.wrap(subtitle, 100)]))
     sections[0].suptitle(words.pop("s"), fontsize=13, **words)

@@ -9,6 +9,7 @@ import numpy as np
 from ...datasets.names import KnownNames
 from ...photos.boxes import Box
 from ..evaluation.acceptance import CurvePoint, choose_threshold
+from ..evaluation.verdict import Doubt, verdict
 from ..recognizers.outputs import Outputs
 from ..tables.cells import key_of
 from ..tables.predictions import BOX_COLUMNS
@@ -51,10 +52,11 @@ class Prediction:
     copied_to: str | None = None
     best_guess: str | None = None  # the best class, whatever the label
     score_before_list: float | None = None  # of that class, among all classes. It says how sure the answer is
+    doubt: Doubt | None = None  # It is no column. An answer in doubt is never accepted
 
     def as_row(self) -> dict[str, Any]:
         """By column, as in the table. `pandas.DataFrame` takes a list of these."""
-        row = {name: value for name, value in vars(self).items() if name not in ("top", "box", "other_names")}
+        row = {name: value for name, value in vars(self).items() if name not in ("top", "box", "other_names", "doubt")}
         if self.top and self.label is None:
             row["label"] = NOT_SURE
         for rank, (name, score) in enumerate(self.top[1:], 2):
@@ -153,18 +155,21 @@ class Predictor:
         prediction.score_before_list = sureness = float(before_list[listed[0]])
         prediction.familiarity = outputs.familiarity
 
-        is_unknown = outputs.familiarity is not None and outputs.familiarity < self.unknown_below
+        if (off_the_list := float(before_list[excluded].sum())) >= LIKELY_OFF_THE_LIST:
+            prediction.excluded_label = classes[excluded[0]]
+            prediction.excluded_score = min(1.0, off_the_list)
+        # A precision's threshold was found on the best of all classes, and promises nothing of a runner-up.
+        is_ruled_out = not possible[ranking[0]] or prediction.excluded_label is not None
+        accept_from = max(self.acceptance.point.threshold, self.threshold) if self.acceptance else None
+        prediction.doubt, prediction.accepted = verdict(
+            sureness, outputs.familiarity, self.unknown_below, accept_from, is_ruled_out
+        )
+
+        is_unknown = prediction.doubt == "unknown"
         if is_unknown:
             prediction.label = self.unknown_label
         elif sureness >= self.threshold:
             prediction.label = prediction.best_guess
-        if (off_the_list := float(before_list[excluded].sum())) >= LIKELY_OFF_THE_LIST:
-            prediction.excluded_label = classes[excluded[0]]
-            prediction.excluded_score = min(1.0, off_the_list)
-        if self.acceptance:
-            # The threshold was found on the best of all classes, and promises nothing of a runner-up.
-            is_the_models_own = prediction.label == classes[ranking[0]] and prediction.excluded_label is None
-            prediction.accepted = is_the_models_own and sureness >= self.acceptance.point.threshold
         if self.taxonomy and is_unknown:
             prediction.taxon = self.unknown_label
         elif self.taxonomy:

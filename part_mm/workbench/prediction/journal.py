@@ -102,6 +102,8 @@ class Journal:
                 self.lines[os.path.abspath(content["path"])] = _Line(offset, content["stamp"])
             offset += len(line)
         self.file.truncate(offset)
+        if settings.get("format_version") == 2 and settings["precision"]:  # Its rows may be accepted though in doubt.
+            self.lines.clear()
         return self._from_format_1(settings) if settings.get("format_version") == 1 else settings
 
     def _from_format_1(self, settings: dict[str, Any]) -> dict[str, Any]:

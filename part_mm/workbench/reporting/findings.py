@@ -182,7 +182,7 @@ def acceptance(
     Its thresholds come from the model's `held_out` answers, if those are at hand. The precision that is recommended is
     the highest that accepts half of the images, or else the one that accepts most.
     """
-    is_known = np.array([not image.is_unknown for image in images])
+    is_known = np.array([image.verdict(accept_from=0).accepted for image in images])
     scores = np.array([image.score for image in images])[is_known]
     right = np.array([image.predicted == image.label for image in images])[is_known]
     curve = [
@@ -209,7 +209,7 @@ def _level(precision: float, images: list[Scored], classes: list[str], held_out:
         threshold = choose_threshold(held_out, precision).threshold
     except PartError as refusal:
         return level | dict(why_not=str(refusal))
-    accepted = [image for image in images if image.score >= threshold and not image.is_unknown]
+    accepted = [image for image in images if image.verdict(threshold).accepted]
     right = sum(image.predicted == image.label for image in accepted)
     never = {image.label for image in images} - {image.predicted for image in accepted}
     return level | dict(

@@ -149,8 +149,7 @@ def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, li
             unreadable[index] = {"path": path, "problem": output.reason}
             continue
         image = score_image(path, split, label, output.logits, recognizer.temperature)
-        is_unknown = output.familiarity is not None and output.familiarity < recognizer.unknown_below
-        images[index] = image._replace(is_unknown=is_unknown)
+        images[index] = image._replace(familiarity=output.familiarity, unknown_below=recognizer.unknown_below)
         embeddings[index] = output.embedding
         (in_training if split == "train" else unseen).add(label, output.logits)
 

@@ -18,7 +18,6 @@ from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
 from ..evaluation.labelling import group_strangers, worth_labelling
 from ..fitting.options import Progress
-from ..pages.doubt import on_familiarity
 from ..prediction.answer import Prediction, Predictor
 from ..prediction.journal import stamp_of
 from ..prediction.options import AnswerOptions
@@ -153,7 +152,7 @@ class NewFolder:
             dict(label=name, score=score, typical=self.served.typical(classes.index(name), photograph.path)[:3])
             for name, score in prediction.top
         ]
-        return dict(top=top, is_unusual=bool(on_familiarity(prediction.familiarity)))
+        return dict(top=top, is_unusual=prediction.doubt == "unusual")
 
 
 def _scan(served: ServedModel, log: DecisionLog, files: list[Path], progress: Progress) -> Scan:

@@ -23,14 +23,19 @@ def recognizer(fitted_on_overlapping):
 @pytest.mark.parametrize(
     ("score", "more", "heading", "words"),
     [
-        (0.96, dict(familiarity=0.16), "It may be none of the classes", "84% of the classes' own photographs"),
+        (
+            0.96,
+            dict(familiarity=0.08, doubt="unusual"),
+            "It may be none of the classes",
+            "92% of the classes'",
+        ),
         (0.96, {}, "Fish Crow", "is sure"),
         (0.7, {}, "Probably Fish Crow", "fairly sure"),
-        (0.5, {}, "Perhaps Fish Crow", "could well be Rook"),
-        (0.99, dict(score_before_list=0.55), "Perhaps Fish Crow", "The model is not sure."),
+        (0.5, dict(doubt="low score"), "Perhaps Fish Crow", "could well be Rook"),
+        (0.99, dict(score_before_list=0.55, doubt="low score"), "Perhaps Fish Crow", "The model is not sure."),
         (
             0.99,
-            dict(score_before_list=0.2, excluded_label="Raven", excluded_score=0.8),
+            dict(score_before_list=0.2, excluded_label="Raven", excluded_score=0.8, doubt="ruled out"),
             "It may be a class that your list rules out",
             "have 80% together, most of all Raven",
         ),

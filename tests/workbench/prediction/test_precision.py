@@ -25,7 +25,7 @@ def test_rows_are_marked_by_a_threshold_from_held_out_photographs(kind, precisio
     flags = "--precision", precision, "--dtype", "float32", "--out", "out.json"
     cli("predict", checkpoint, overlapping / "test", *flags)
     records = json.loads(Path("out.json").read_text())
-    expected = [record["score"] >= threshold and record["label"] != "unknown" for record in records]
+    expected = [record["score"] >= threshold and record.get("familiarity", 1) >= 0.1 for record in records]
     assert [record["accepted"] for record in records] == expected
     assert any(expected)
     assert kind.startswith("trained") or not all(expected)
