@@ -12,7 +12,6 @@ from pathlib import Path
 import part_mm
 from part_mm.datasets.layouts import read_catalog
 from part_mm.engine.part_scoring import REGRESSED_ON, score_parts
-from part_mm.workbench.recognizers.loading import recognizer_for
 
 
 def main() -> None:
@@ -26,8 +25,8 @@ def main() -> None:
     for num_parts in args.parts:
         with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
             result = part_mm.fit(args.data_root, scratch, backbone="dinov2-small", parts=num_parts)
-            recognizer = recognizer_for(result.checkpoint, with_parts=True)
-        figures = score_parts(recognizer, catalog, "test", args.regressed_on)
+            model = part_mm.load_model(result.checkpoint, with_parts=True)
+        figures = score_parts(model, catalog, "test", args.regressed_on)
         cells = [f"{figures[f'parts/{name}']:.1f} |" for name in ("nmi", "ari", "keypoint_error")]
         print(f"| {num_parts} |", *cells, flush=True)
 

@@ -1,8 +1,9 @@
 """`--part-metrics` beyond the runner: the published protocol, which needs the training split and whole photographs."""
 
 import math
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from mmengine.dist import get_rank, get_world_size
@@ -10,10 +11,10 @@ from tqdm import tqdm
 
 from ..compat.distributed import from_every_process
 from ..datasets.catalog import Catalog
-from ..evaluation.part_protocol import Located, locate, protocol_scores
+from ..evaluation.part_protocol import Located, locate, part_scores, protocol_scores
 from ..evaluation.part_quality import Tally, require_landmarks, summarise, tally_with_baselines
 from ..photos.images import read_image
-from ..workbench.recognizers.recognizer import Recognizer
+from ..utils.extensions import required_extension
 
 REGRESSED_ON = 500  # training photographs, evenly spaced
 
@@ -23,19 +24,31 @@ class _Measured(NamedTuple):
     tallies: dict[str, Tally]  # of our parts, and of each baseline's
 
 
-def score_parts(
-    recognizer: Recognizer, catalog: Catalog, split: str, regressed_on: int = REGRESSED_ON
-) -> dict[str, float]:
-    """For parts with identity, also the keys of `PartQuality`, which the runner gives for the others."""
+def score_parts(model: Any, catalog: Catalog, split: str, regressed_on: int = REGRESSED_ON) -> dict[str, float]:
+    """`model` has its `card`. One from `fit` also gets the keys of `PartQuality`, which the runner gives for PART."""
+    model = getattr(model, "network", model)
+    find_scores = _part_finder(model)
     landmarks = require_landmarks(catalog.root)
     train = catalog.splits["train"]
     train = train[:: math.ceil(len(train) / regressed_on)]
     photos = [*train, *catalog.splits[split]]
 
+    def measure(index: int) -> _Measured:
+        image = read_image(catalog.root / photos[index].path)
+        box, keypoints = landmarks[photos[index].path]  # (4,), and (n,3) as x, y and kind
+        scores = find_scores(image)
+        origin, end = model.card.preprocessing.box(*image.shape[:2]).reshape(2, 2)
+        in_view = np.column_stack([(keypoints[:, :2] - origin) / (end - origin), keypoints[:, 2]])
+        tallies = {}
+        if model.card.fit is not None:
+            masks = scores.argmax(0) == np.arange(1, len(scores))[:, None, None]
+            tallies = tally_with_baselines(masks, scores[1:], box, keypoints, (origin, end), seed=index)
+        return _Measured(locate(scores, in_view), tallies)
+
     def measure_local_share() -> dict[int, _Measured]:
         local_indices = range(get_rank(), len(photos), get_world_size())
         bar = tqdm(local_indices, "Finding parts", leave=False, disable=None if get_rank() == 0 else True)
-        return {i: _measure(recognizer, catalog.root / photos[i].path, *landmarks[photos[i].path], i) for i in bar}
+        return {i: measure(i) for i in bar}
 
     measured: dict[int, _Measured] = {}
     for share in from_every_process(measure_local_share):
@@ -50,14 +63,9 @@ def score_parts(
     return {f"parts/{name}": value for name, value in figures.items()}
 
 
-def _measure(recognizer: Recognizer, path: Path, box: np.ndarray, keypoints: np.ndarray, seed: int) -> _Measured:
-    """`keypoints` (n,3) are x, y and whether each is visible."""
-    image = read_image(path)
-    scores = recognizer.find_parts(image).scores
-    origin, end = recognizer.preprocessing.box(*image.shape[:2]).reshape(2, 2)
-    in_view = np.column_stack([(keypoints[:, :2] - origin) / (end - origin), keypoints[:, 2]])
-    tallies = {}
-    if recognizer.parts_have_identity:
-        masks = scores.argmax(0) == np.arange(1, len(scores))[:, None, None]
-        tallies = tally_with_baselines(masks, scores[1:], box, keypoints, (origin, end), seed)
-    return _Measured(locate(scores, in_view), tallies)
+def _part_finder(model: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """From a BGR photograph to the scores (K+1,H,W) of the background and the parts."""
+    if model.card.fit is None:
+        return partial(part_scores, model)
+    recognizer = required_extension("recognizer_for", "A model from `fit`")(model)
+    return lambda image: recognizer.find_parts(image).scores

@@ -4,12 +4,13 @@ Shapes: N photographs, K parts, H x W cells. Positions run from 0 to 1 over the 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
+from ..layers.discovery import hard_masks
 from .part_quality import agreement
 
 _FINE = 4  # the centres are measured on a grid this many times finer
@@ -22,6 +23,18 @@ class Located(NamedTuple):
     points: np.ndarray  # (n,2) as x, y
     winners: np.ndarray  # (n,) 0 for the background
     centres: np.ndarray  # (K,2); NaN for a part that is absent
+
+
+@torch.no_grad()
+def part_scores(model: Any, image: np.ndarray, label: int | None = None) -> np.ndarray:
+    """Of the background and a trained PART's parts, (K+1,H,W). `label` is for a discovery that the class guides."""
+    view = torch.from_numpy(model.card.preprocessing.view(image)).permute(2, 0, 1)
+    images = model.data_preprocessor({"inputs": view[None]})["inputs"]
+    labels = None if label is None else torch.tensor([label], device=images.device)
+    _, parts = model.head.parts.find(model.extract_feat(images)[0], labels)
+    # Within its mask a part scores from 1 to 2, and outside it 0. The background scores 0.5 everywhere.
+    scores = torch.where(hard_masks(parts.masks)[0], 1 + parts.maps[0].float(), 0)
+    return F.pad(scores, (0, 0, 0, 0, 1, 0), value=0.5).cpu().numpy()
 
 
 def locate(scores: np.ndarray, keypoints: np.ndarray) -> Located:

@@ -3,4 +3,5 @@
 # What the plugin may ask for by name, through `utils/extensions.py`.
 EXTENSIONS = {
     "read_any_layout": "readers.any_layout:read_any_layout",
+    "recognizer_for": "recognizers.loading:recognizer_for",
 }

@@ -12,8 +12,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ...datasets.catalog import Catalog, Photo
+from ...evaluation.part_protocol import part_scores
 from ...formats.memory import Memory
-from ...layers.discovery import hard_masks
 from ...photos.images import UnreadableImage, read_photo
 from ...photos.pixels import PIXELS_VERSION
 from ...utils.errors import PartError
@@ -120,16 +120,8 @@ class TrainedRecognizer(Recognizer):
     def why_no_parts(self) -> str:
         return "It was trained without parts, or loaded without with_parts=True"
 
-    @torch.no_grad()
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
-        feature_map = self.network.extract_feat(self.normalise([self.preprocessing.view(image)]))[0]
-        labels = None if label is None else torch.tensor([label], device=self.device)
-        _, parts = self.network.head.parts.find(feature_map, labels)
-
-        # Within its mask a part scores from 1 to 2, and outside it 0. The background scores 0.5 everywhere.
-        part_scores = torch.where(hard_masks(parts.masks)[0], 1 + parts.maps[0].float(), 0)
-        scores = F.pad(part_scores, (0, 0, 0, 0, 1, 0), value=0.5).cpu().numpy()
-
+        scores = part_scores(self.network, image, label)
         left, top, right, bottom = self.preprocessing.box(*image.shape[:2]).round().astype(int)
         pixel_labels = np.zeros(image.shape[:2], np.uint8)
         in_view = pixel_labels[top:bottom, left:right]
