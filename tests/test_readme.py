@@ -31,6 +31,8 @@ def run_blocks(monkeypatch):
         program, *arguments = shlex.split(line, comments=True)
         if "=" in program:
             variables.update([program.split("=")])
+        elif program == "pip" and "[" not in line:  # A slow test of the export installs it for real.
+            assert (ROOT / arguments[1] / "pyproject.toml").is_file()
         elif program == "pip":  # .ci/run installs the package for real.
             extras = re.fullmatch(r"\.\[(.*)\]", arguments[1])[1].split(",")
             assert set(extras) <= set(metadata("part_mm").get_all("Provides-Extra"))

@@ -6,6 +6,7 @@ import gc
 import io
 import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from .. import __version__
 from ..utils.errors import PartError
@@ -43,6 +44,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         again = "run again with --resume" if parsed.command == "train" else "repeat the command"
         advice = f" Free some space, then {again}." if error.errno == errno.ENOSPC else ""
         message = f"{error}.{advice}"
+    except ModuleNotFoundError:
+        if find_spec("torch"):
+            raise
+        message = (
+            "Without torch, part-mm only predicts from a model.onnx. For the rest, run `pip install .` in a clone."
+        )
     except KeyboardInterrupt as interruption:
         print(str(interruption) or "Interrupted. Files that were there before are intact.", file=sys.stderr)
         return 130

@@ -1,14 +1,22 @@
 import json
+import os
+import re
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 import mmcv
 import numpy as np
 import onnx
+import openpyxl
+import pillow_heif
 import pytest
+from packaging.requirements import Requirement
+from PIL import Image
 
 import part_mm
 from part_mm.apis.writers import save_predictions
+from part_mm.cli import make_parser
 from part_mm.formats.preprocessing import Preprocessing
 from tests import box_files
 from tests.helpers import ROOT, edited, onnx_example, photo, run, write_photos
@@ -23,21 +31,76 @@ RANKS = dict(
 )
 
 
-def test_an_export_gives_its_models_table_without_torch(fitted_on_overlapping, overlapping, cli):
+@pytest.fixture
+def borrowed(tmp_path):
+    """A Python that sees only what install/predict requires, linked from this environment."""
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    waiting, links = ["onnxruntime", *(line.split()[0] for line in lines if line.endswith("  # predict"))], {}
+    while waiting:
+        requirement = Requirement(waiting.pop())
+        if requirement.marker is None or requirement.marker.evaluate({"extra": ""}):
+            package = distribution(requirement.name)
+            links |= {file.parts[0]: package.locate_file(file.parts[0]) for file in package.files}
+            waiting += package.requires or []
+    (tmp_path / "libraries").mkdir()
+    for name in links.keys() - {"..", "__pycache__"}:
+        (tmp_path / "libraries" / name).symlink_to(links[name])
+    return [sys.executable, "-S", "-m", "part_mm"], f"{ROOT}{os.pathsep}{tmp_path / 'libraries'}"
+
+
+@pytest.fixture
+def installed():
+    """A fresh environment, by the command of docs/shipping.md."""
+    run(sys.executable, "-m", "venv", "device")
+    run("device/bin/pip", "install", "--no-compile", ROOT / "install/predict", PYTHONPATH="")
+    run("device/bin/pip", "check", PYTHONPATH="")
+    return ["device/bin/part-mm"], ""
+
+
+@pytest.mark.parametrize("device", ["borrowed", pytest.param("installed", marks=pytest.mark.slow)])
+def test_an_export_takes_every_option_without_torch(device, request, fitted_on_overlapping, overlapping, cli):
+    program, import_path = request.getfixturevalue(device)
     checkpoint = edited(fitted_on_overlapping.checkpoint, taxonomy=RANKS)
     cli("export", checkpoint, "model.onnx")
     assert str(ROOT).encode() not in Path("model.onnx").read_bytes()
-    box_files.write_season()  # with a photograph that is stored sideways
-    Path("season/north/notes.jpg").touch()
+    boxes = box_files.write_season()  # with a photograph that is stored sideways
+    write_photos(Path("others"), ["a.jpg", "b.webp", "c.tif"])
+    pillow_heif.from_pillow(Image.fromarray(photo())).save("others/d.heic")
+    Path("others/notes.jpg").touch()
     Path("only.txt").write_text("amber\nolive\nteal\n")
-    arguments = "season", overlapping / "test", "--only", "only.txt", "--threshold", 0.6, "--precision", 0.6
+    workbook = openpyxl.Workbook()
+    for row in ("species", "family"), *RANKS["taxa"].items():
+        workbook.active.append([row[0], "".join(row[1])])
+    workbook.save("taxonomy.xlsx")
 
-    code = "import sys, runpy; sys.modules['torch'] = None; runpy.run_module('part_mm', run_name='__main__')"
-    run(sys.executable, "-c", code, "predict", "model.onnx", *arguments, "--out", "rows.csv")
-    expected = cli("predict", checkpoint, *arguments)
-    assert all(words in expected for words in (",unknown,", ",not sure,", ",genus,Warm,", "an empty file"))
-    ours, theirs = (cells(text.replace(",2026-", ",in 2026-")) for text in (Path("rows.csv").read_text(), expected))
-    assert_holds(ours, theirs)
+    calls = [
+        f"season others {overlapping}/test --only only.txt --threshold 0.6 --precision 0.6 --top-k 2 --batch-size 3",
+        f"season --boxes {box_files.yolo(boxes)} --box-categories red,green --taxonomy taxonomy.xlsx --site-level 1",
+        f"season --boxes {box_files.megadetector(boxes)} --box-threshold 0.5 --encoding utf-8 --unknown-below 0.2 "
+        "--summary counts.csv --copy-into sorted --device cpu --dtype float32 --import json",
+    ]
+    assert set(re.findall(r"--[\w-]+", " ".join(calls))) == predicts_flags() - {"--out", "--to-label", "--help"}
+    tables = []
+    for call in calls:
+        run(*program, "predict", "model.onnx", *call.split(), "--out", "rows.csv", PYTHONPATH=import_path)
+        tables.append(cli("predict", checkpoint, *call.split()))
+        ours, theirs = (
+            cells(text.replace(",2026-", ",in 2026-")) for text in (Path("rows.csv").read_text(), tables[-1])
+        )
+        assert_holds(ours, theirs)
+    assert all(words in tables[0] for words in (",unknown,", ",not sure,", ",genus,Warm,", "an empty file"))
+
+    for call, words in (
+        ("model.onnx season --to-label 3", "--to-label cannot"),
+        (f"{checkpoint} season", "Without torch"),
+    ):
+        with pytest.raises(AssertionError, match=f"^error: {words}"):
+            run(*program, "predict", *call.split(), PYTHONPATH=import_path)
+
+
+def predicts_flags():
+    parsers = next(action for action in make_parser()._actions if action.dest == "command").choices
+    return {flag for flag in parsers["predict"]._option_string_actions if flag.startswith("--")}
 
 
 def test_the_docs_script_matches_predict(birds, trained, tmp_path):
