@@ -33,9 +33,18 @@ def load_network(
     checkpoint: str | Path, device: str | torch.device = "cpu", with_parts: bool = False, fold: bool = False
 ) -> ImageClassifier:
     """See `part_mm.load_model`."""
+    return network_of(read_model(checkpoint), checkpoint, device, with_parts, fold)
+
+
+def read_model(checkpoint: str | Path) -> ModelFile:
     if is_an_export(checkpoint):
         raise PartError(f"{checkpoint} is an export, which only `predict` runs. Pass its model.pth.")
-    stored = ModelFile.load(checkpoint)
+    return ModelFile.load(checkpoint)
+
+
+def network_of(
+    stored: ModelFile, checkpoint: str | Path, device: str | torch.device, with_parts: bool = False, fold: bool = False
+) -> ImageClassifier:
     card = stored.card
     has_unsaved_weights = with_parts and card.fit is None  # No file holds the part branches.
     with nullcontext() if has_unsaved_weights else SkipRandomWeights():
