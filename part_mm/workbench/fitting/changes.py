@@ -24,6 +24,7 @@ class Changes:
     turned_wrong: list[str]
     held_out_relabelled: int = 0  # test and val photographs
     held_out_removed: int = 0
+    held_out_unscored: int = 0  # They are still in the data, but the new model cannot be scored on them.
     top1_after_by_earlier_labels: float | None = None  # of the compared ones, if any of them was relabelled
     classes_renamed: dict[str, str] = field(default_factory=dict)  # the new name, by the old one
 
@@ -36,9 +37,9 @@ class Changes:
         if self.compared:
             where = f"{self.compared:,} photographs that neither had seen ({self.compared_on})"
             lines.append(f"  Top-1 on {where}: {self.top1_before:.1f} -> {self.top1_after:.1f}")
-        if self.held_out_relabelled or self.held_out_removed:
+        if self.held_out_relabelled or self.held_out_removed or self.held_out_unscored:
             counts = f"{self.held_out_relabelled:,} relabelled, {self.held_out_removed:,} removed"
-            lines.append(f"  Test and val photographs: {counts}.")
+            lines.append(f"  Test and val photographs: {counts}, {self.held_out_unscored:,} no longer scored.")
         if self.top1_after_by_earlier_labels is not None:
             lines.append(f"  By their earlier labels, top-1 is now {self.top1_after_by_earlier_labels:.1f}.")
         lists = {
@@ -51,8 +52,13 @@ class Changes:
         return "\n".join(lines)
 
 
-def changes(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes: list[str]) -> Changes:
-    """Photographs are matched by content. Both models' answers are held against the labels as they are now."""
+def changes(
+    old: FitRecord, old_classes: list[str], new: FitRecord, new_classes: list[str], unscored: set[str]
+) -> Changes:
+    """Photographs are matched by content. Both models' answers are held against the labels as they are now.
+
+    `unscored` has the digests of the test and val photographs that the new model is not scored on.
+    """
     renamed = _renamed(old, old_classes, new, new_classes)
     old_classes = [renamed.get(name, name) for name in old_classes]
     old_labels = _training_labels(old, old_classes)
@@ -92,7 +98,8 @@ def changes(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes:
         turned_right=[new.paths[row] for row in rows if is_right[row] and not was_right[row]],
         turned_wrong=[new.paths[row] for row in rows if was_right[row] and not is_right[row]],
         held_out_relabelled=len(relabelled),
-        held_out_removed=len(old_held_out.keys() - set(new.digests)),
+        held_out_removed=len(old_held_out.keys() - set(new.digests) - unscored),
+        held_out_unscored=len(old_held_out.keys() & unscored),
         top1_after_by_earlier_labels=by_earlier_labels,
     )
 

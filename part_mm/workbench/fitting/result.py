@@ -9,6 +9,7 @@ from ...datasets.groups.evidence import PHOTOGRAPH_MORE
 from ...datasets.groups.seen import on_unscored_classes
 from ...evaluation.accuracy import Accuracy
 from ...formats.model_file import MODEL_FILE
+from ...photos.content import digests
 from ...utils.errors import some_of
 from ...utils.versions import FIT_FORMAT
 from ..evaluation.remembering import FEWEST_HELD_OUT
@@ -54,6 +55,7 @@ class FitResult:
         accuracies = _accuracies(fitted)
         top1 = {name: accuracy.top1 for name, accuracy in accuracies.items()}
         cross_validated = accuracies.get("cross-validated")
+        unscored = set(digests(Path(card.photographs_root or "", path) for path in card.split.unscored))
         return cls(
             checkpoint=checkpoint,
             cross_validated_top1=top1.get("cross-validated"),
@@ -69,7 +71,7 @@ class FitResult:
             names_weight=solution.hyperparameters.names_weight,
             parts=card.part_names,
             unknown_below=solution.head.unknown_below,
-            changes=changes(earlier.record, earlier.card.classes, record, card.classes) if earlier else None,
+            changes=changes(earlier.record, earlier.card.classes, record, card.classes, unscored) if earlier else None,
             notes=notes,
             accuracies=accuracies,
             harder=solution.harder,

@@ -213,6 +213,16 @@ def test_test_labels_are_kept_apart_and_following_the_model_is_called_flattery(
         assert any("the score rises without a better model" in note for note in notes)
 
 
+def test_a_test_photograph_that_is_no_longer_scored_is_not_called_removed(week):
+    learned, excluded = (f"test/red/{path.name}" for path in sorted(Path("photos/test/red").iterdir())[:2])
+    shutil.copy(f"photos/{learned}", "new/copy.png")
+    page = Page(week)
+    page.decide("label", "../new/copy.png", "red")
+    page.decide("exclude", excluded)
+    changes = page.update()["changes"]
+    assert (changes["held_out_removed"], changes["held_out_unscored"]) == (1, 1)
+
+
 def test_decisions_that_lapsed_or_came_too_late_are_named(page):
     moved = "../new/stripes/0.png"
     page.decide("label", moved, "red")
