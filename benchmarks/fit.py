@@ -114,7 +114,7 @@ class Data:
 
 
 def accuracy(data: Data) -> str:
-    """| Data | fit | Logistic regression | Difference (95% interval) | Cross-validated | Harder test | Framings |"""
+    """| Data | fit | Logistic regression | Difference (95% interval) | Cross-validated | Framings |"""
     x, labels, result = data.embeddings(DINOV2).numpy(), data.labels.numpy(), data.result
     search = GridSearchCV(LogisticRegression(max_iter=500), dict(C=np.logspace(-3, 1, 5)))
     regression = make_pipeline(StandardScaler(), search).fit(x[data.train], labels[data.train])
@@ -123,7 +123,7 @@ def accuracy(data: Data) -> str:
     difference = paired_difference(["".join(map(str, 1 * ours))], ["".join(map(str, 1 * theirs))])
     return (
         f"{result.test_top1:.1f} | {100 * theirs.mean():.1f} | {difference} | {result.cross_validated_top1:.1f} | "
-        f"{result.harder.top1:.1f} | {result.framing}"
+        f"{result.framing}"
     )
 
 
@@ -149,12 +149,12 @@ def few_shot(data: Data) -> str:
 
 
 def framing(data: Data) -> str:
-    """| Data | The whole photograph: test; harder test | The middle 60% | `fit` chooses |"""
+    """| Data | The whole photograph | The middle 60% | `fit` chooses |"""
     results = [
         quietly(part_mm.fit, data.root, data.keep / f"framing {asked}", backbone=DINOV2, parts=0, framing=asked)
         for asked in (1, 0.6, "auto")
     ]
-    cells = [f"{result.test_top1:.1f}; {result.harder.top1:.1f}" for result in results[:2]]
+    cells = [f"{result.test_top1:.1f}" for result in results[:2]]
     return " | ".join([*cells, f"{results[2].framing[DINOV2]:g}"])
 
 

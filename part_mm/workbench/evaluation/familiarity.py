@@ -15,8 +15,11 @@ from torch import Tensor
 from ...evaluation.discriminant import Moments
 
 UNKNOWN_BELOW = 0.05
+FEWEST_HELD_OUT = round(1 / UNKNOWN_BELOW) - 1  # photographs, to place a 95th percentile
 SHRINKAGE = 3.0  # in mean variances. Few photographs settle only the strongest directions.
-SPAN_WEIGHT = 0.1  # where it is not chosen. At 1, the span's directions together count as much as all the directions
+# At 1, the span's directions together count as much as all the directions. That is blind to a stranger that is unlike
+# every class, and lies outside the span.
+SPAN_WEIGHT = 0.1
 
 
 class Spread(NamedTuple):
@@ -27,10 +30,14 @@ class Spread(NamedTuple):
 class Familiarity(NamedTuple):
     spread: Spread
     scale: Tensor  # (2,): the middle and the width of the sigmoid
-    has_threshold: bool  # There were enough held-out photographs to place the threshold of "unknown".
+    held_out: Tensor = torch.zeros(0)  # the log distances that set the scale. A model file does not keep them
+
+    @property
+    def has_threshold(self) -> bool:
+        return len(self.held_out) >= FEWEST_HELD_OUT
 
 
-def spread_of(moments: Moments, span_weight: float = SPAN_WEIGHT) -> Spread:
+def spread_of(moments: Moments) -> Spread:
     """A class without photographs takes another's centre, so that it is never the nearer."""
     means = moments.sums / moments.counts.clamp(min=1)[:, None]
     within = (moments.products - means.T @ moments.sums) / moments.counts.sum()
@@ -39,16 +46,14 @@ def spread_of(moments: Moments, span_weight: float = SPAN_WEIGHT) -> Spread:
         torch.linalg.cholesky(within), torch.eye(len(within)).double(), upper=False
     ).T
     means = torch.where(moments.counts[:, None] > 0, means, means[moments.counts.argmax()])
-    return stretched(Spread(whitening.float(), (means @ whitening).float()), span_weight)
+    return _stretched(Spread(whitening.float(), (means @ whitening).float()))
 
 
-def stretched(spread: Spread, span_weight: float) -> Spread:
-    """The squared distance gains `span_weight` x D / R times its share within the span, which has R directions."""
-    if not span_weight:
-        return spread
+def _stretched(spread: Spread) -> Spread:
+    """The squared distance gains SPAN_WEIGHT x D / R times its share within the span, which has R directions."""
     _, lengths, directions = torch.linalg.svd(spread.centres - spread.centres.mean(0), full_matrices=False)
     span = directions[lengths > 1e-3 * lengths[0]]  # (R,D)
-    gain = math.sqrt(1 + span_weight * len(spread.whitening) / max(1, len(span))) - 1
+    gain = math.sqrt(1 + SPAN_WEIGHT * len(spread.whitening) / max(1, len(span))) - 1
     return Spread(*(each + gain * (each @ span.T) @ span for each in spread))
 
 
@@ -72,10 +77,10 @@ def calibrated(spread: Spread, held_out: Tensor) -> Familiarity:
     """The scale gives 0.5 to the median of the `held_out` log distances, and `UNKNOWN_BELOW` to the 95th percentile."""
     if not len(held_out):
         everything_is_familiar = torch.tensor([math.log(1e3 * len(spread.whitening)), 1.0])
-        return Familiarity(spread, everything_is_familiar, False)
+        return Familiarity(spread, everything_is_familiar)
     distances = held_out.sort().values
     rank = math.ceil((len(distances) + 1) * (1 - UNKNOWN_BELOW))  # conformal: a new one is nearer 95% of the time
     median = distances.median()
     edge = distances[min(rank, len(distances)) - 1]
     width = ((edge - median) / math.log(1 / UNKNOWN_BELOW - 1)).clamp(min=0.02)
-    return Familiarity(spread, torch.stack([median, width]), rank <= len(distances))
+    return Familiarity(spread, torch.stack([median, width]), held_out)

@@ -17,10 +17,10 @@ from ...formats.memory import Memory
 from ...formats.model_file import ModelCard
 from . import familiarity
 from .acceptance import HeldOutAnswers
+from .familiarity import FEWEST_HELD_OUT
 from .scored import score_image
 
 MOST_REMEMBERED = 50_000  # photographs of a split. Of more, an even sample is taken
-FEWEST_HELD_OUT = round(1 / familiarity.UNKNOWN_BELOW) - 1  # to place a 95th percentile
 
 # From files to the index, embedding and logits of each that can be read, in any order.
 Forward = Callable[[Sequence[Path]], Iterable[tuple[int, np.ndarray, np.ndarray]]]

@@ -74,7 +74,6 @@ class FitResult:
             changes=changes(earlier.record, earlier.card.classes, record, card.classes, unscored) if earlier else None,
             notes=notes,
             accuracies=accuracies,
-            harder=solution.harder,
             framing={network.name: network.framing for network in fitted.network.backbone.predicting},
         )
 
@@ -115,11 +114,6 @@ class FitResult:
             )
         for name, accuracy in self.accuracies.items():
             lines.append(f"{name.capitalize()} accuracy on {accuracy.photographs:,} photographs: {accuracy}")
-        if self.harder and self.harder.is_clearly_below(self.accuracies["cross-validated"]):
-            lines.append(
-                f"In a harder test, top-1 is {self.harder.top1:.1f}. There each class is learned from one half, and "
-                "scored on the half least like it. Photographs from other shoots may score nearer to that."
-            )
         lines += [f"Note: {note}" for note in self.notes]
         if self.changes:
             lines.append(str(self.changes))

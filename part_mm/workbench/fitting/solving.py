@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ...evaluation.accuracy import Accuracy, can_be_scored
+from ...evaluation.accuracy import can_be_scored
 from ..evaluation.cross_validation import Answers, Fold, make_folds
-from ..evaluation.familiarity import Spread, calibrated
+from ..evaluation.familiarity import Familiarity, Spread, calibrated
 from ..recognizers.ridge_head import BlendNeck, RidgeHead
 from .choosing import choose, unlike_halves
 from .stacking import Hyperparameters, Stack, names_weights
@@ -27,7 +27,7 @@ class Solution:
     cross_validated: Answers  # none, if no honest score exists
     is_validated: bool  # Something was held out to choose and calibrate on, even if it gives no honest score.
     knows_strangers: bool  # There were enough photographs to place the threshold of "unknown".
-    harder: Accuracy | None = None  # see `unlike_halves`
+    held_out_distances: Tensor  # that placed it. A val split adds to them.
 
     @property
     def used_backbones(self) -> list[str]:
@@ -52,12 +52,10 @@ def solve(
     stack = Stack.of(embeddings, labels, num_classes, names)
     groups, folds, is_scored = folds_to_choose_on(labels, groups, copies)
     is_scored = is_scored and 2 * len(labels.unique()) > num_classes
-    halves = unlike_halves(stack, groups)
-    chosen = choose(stack, folds, halves)
+    chosen = choose(stack, folds, unlike_halves(stack, groups))
     cross_validated = stack.cross_validate(folds, chosen) if is_scored else Answers.none_yet(labels, num_classes)
-    harder = _accuracy(stack.cross_validate(halves, chosen), labels, groups) if is_scored and halves else None
     blend = {name: chosen.weights.get(name, 0.0) / sum(chosen.weights.values()) for name in embeddings}
-    neck, head, knows_strangers = _neck_and_head(stack, chosen, blend, folds)
+    neck, head, familiarity = _neck_and_head(stack, chosen, blend, folds)
     return Solution(
         neck=neck,
         head=head,
@@ -65,8 +63,8 @@ def solve(
         hyperparameters=chosen,
         cross_validated=cross_validated,
         is_validated=bool(folds),
-        knows_strangers=knows_strangers,
-        harder=harder,
+        knows_strangers=familiarity.has_threshold,
+        held_out_distances=familiarity.held_out,
     )
 
 
@@ -94,12 +92,8 @@ def solve_from_names(names: Mapping[str, Tensor]) -> Solution:
         cross_validated=Answers.none_yet(torch.zeros(0, dtype=torch.long), num_classes),
         is_validated=False,
         knows_strangers=False,
+        held_out_distances=torch.zeros(0),
     )
-
-
-def _accuracy(answers: Answers, labels: Tensor, groups: Tensor) -> Accuracy:
-    judged = answers.predicted >= 0
-    return Accuracy.of(labels[judged].numpy(), answers.predicted[judged].numpy(), groups[judged].numpy())
 
 
 def _can_be_scored(folds: list[Fold], labels: Tensor, groups: Tensor) -> bool:
@@ -111,8 +105,8 @@ def _can_be_scored(folds: list[Fold], labels: Tensor, groups: Tensor) -> bool:
 
 def _neck_and_head(
     stack: Stack, chosen: Hyperparameters, blend: dict[str, float], folds: list[Fold]
-) -> tuple[BlendNeck, RidgeHead, bool]:
-    """And whether "unknown" has a threshold. The stack's features become the gallery, so it is of no use after this."""
+) -> tuple[BlendNeck, RidgeHead, Familiarity]:
+    """The stack's features become the gallery, so it is of no use after this."""
     data = stack.data
     weight, bias = stack.solve(chosen)
 
@@ -139,4 +133,4 @@ def _neck_and_head(
             "gallery": gallery,
         }
     )
-    return neck, head, familiarity.has_threshold
+    return neck, head, familiarity

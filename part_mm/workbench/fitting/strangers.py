@@ -4,17 +4,15 @@ Shapes: N photographs, D channels of all the backbones, K classes.
 """
 
 from collections.abc import Sequence
-from itertools import product
 
 import torch
 from torch import Tensor
 
 from ...evaluation.discriminant import Moments
 from ..evaluation.cross_validation import Fold, moments_without_each
-from ..evaluation.familiarity import SPAN_WEIGHT, Familiarity, Spread, calibrated, log_distance, spread_of, stretched
+from ..evaluation.familiarity import Familiarity, Spread, calibrated, log_distance, spread_of
 
 MOST_HELD_OUT = 5000
-SPAN_WEIGHTS = (SPAN_WEIGHT, 0.0, 1.0)
 CLEARLY_BETTER = 0.02  # in AUROC, to replace the usual way. A smaller lead is often noise
 _STRANGERS_ONE_IN = 4  # classes
 
@@ -30,24 +28,24 @@ def fit_familiarity(
     step = 1 + sum(len(fold.judged) for fold in folds) // MOST_HELD_OUT
     folds = [Fold(fold.left_out, fold.judged[::step]) for fold in folds]
 
-    separations = torch.cat([_separations(embeddings[:, each], labels, num_classes, folds) for each in backbones])
+    separations = torch.tensor([_separation(embeddings[:, each], labels, num_classes, folds) for each in backbones])
     separations[0] += CLEARLY_BETTER
-    channels, span_weight = list(product(backbones, SPAN_WEIGHTS))[int(separations.argmax())]
+    channels = backbones[int(separations.argmax())]
     chosen = embeddings[:, channels]
     held_out = [torch.zeros(0)]
     for fold, rest in zip(folds, moments_without_each(chosen, labels, num_classes, folds), strict=True):
-        held_out.append(log_distance(chosen[fold.judged], spread_of(rest, span_weight)))
+        held_out.append(log_distance(chosen[fold.judged], spread_of(rest)))
 
     # The other channels get no weight.
-    of_channels = spread_of(Moments.of(chosen, labels, num_classes), span_weight)
+    of_channels = spread_of(Moments.of(chosen, labels, num_classes))
     spread = Spread(torch.zeros(width, width), torch.zeros(num_classes, width))
     spread.whitening[channels, channels] = of_channels.whitening
     spread.centres[:, channels] = of_channels.centres
     return calibrated(spread, torch.cat(held_out))
 
 
-def _separations(embeddings: Tensor, labels: Tensor, num_classes: int, folds: list[Fold]) -> Tensor:
-    """For each of SPAN_WEIGHTS, the chance that a stranger lies further out than a known photograph, or AUROC.
+def _separation(embeddings: Tensor, labels: Tensor, num_classes: int, folds: list[Fold]) -> float:
+    """The chance that a stranger lies further out than a known photograph, or AUROC.
 
     With each fold, some whole classes are left out too. Their photographs are the strangers.
     """
@@ -61,11 +59,9 @@ def _separations(embeddings: Tensor, labels: Tensor, num_classes: int, folds: li
         rest = whole - Moments.of(embeddings, labels, num_classes, left_out)
         if not len(known) or not len(strangers) or rest.counts.count_nonzero() < 2:
             continue
-        plain = spread_of(rest, span_weight=0)
         sample = strangers[:: 1 + len(strangers) * len(folds) // MOST_HELD_OUT]
-        spreads = [stretched(plain, span_weight) for span_weight in SPAN_WEIGHTS]
-        by_fold.append([_auroc(embeddings[known], embeddings[sample], spread) for spread in spreads])
-    return torch.tensor(by_fold).mean(0) if by_fold else torch.zeros(len(SPAN_WEIGHTS))
+        by_fold.append(_auroc(embeddings[known], embeddings[sample], spread_of(rest)))
+    return sum(by_fold) / max(1, len(by_fold))
 
 
 def _auroc(known: Tensor, strangers: Tensor, spread: Spread) -> float:

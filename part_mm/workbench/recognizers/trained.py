@@ -165,4 +165,4 @@ def _familiarity_in(memory: Memory | None, device: torch.device) -> familiarity.
     if memory is None or memory.whitening is None or memory.centres is None or memory.scale is None:
         return None
     spread = familiarity.Spread(memory.whitening.to(device), memory.centres.to(device))
-    return familiarity.Familiarity(spread, memory.scale.to(device), True)
+    return familiarity.Familiarity(spread, memory.scale.to(device))

@@ -38,7 +38,6 @@ def test_the_crop_is_chosen_where_the_shelf_misleads_and_every_command_follows_i
     assert (whole.framing, chosen.framing) == ({"tiny-dino": 1}, {"tiny-dino": 0.6})
     assert (whole.test_top1 < 75, chosen.test_top1) == (True, 100)
     assert "on the middle 60% of the photograph" in printed
-    assert printed.count("In a harder test") == 1
     assert (str(whole).endswith("the shoots differ"), str(chosen).endswith("top-1: 100.0")) == (True, True)
     assert part_mm.fit(shelves, from_model=whole.checkpoint).framing == {"tiny-dino": 1}
 

@@ -140,14 +140,14 @@ def test_unknown_is_measured_on_the_backbone_that_separates_best():
 
 
 def test_familiarity_is_mahalanobis_and_keeps_95_percent_of_new_known_photographs(monkeypatch):
-    monkeypatch.setattr("part_mm.workbench.fitting.strangers.SPAN_WEIGHTS", [0])
+    monkeypatch.setattr("part_mm.workbench.evaluation.familiarity.SPAN_WEIGHT", 0)
     (features, labels), (new, _) = blobs([150] * 4), blobs([500] * 4, seed=1)
-    spread, scale, placed = fit_familiarity(features, [12], labels, 4, make_folds(labels, torch.arange(600)))
+    spread, scale, distances = fit_familiarity(features, [12], labels, 4, make_folds(labels, torch.arange(600)))
     means = np.array([features[labels == k].mean(0) for k in range(4)])
     within = np.cov((features.numpy() - means[labels]).T, bias=True)
     inverse = np.linalg.inv(within + SHRINKAGE * within.diagonal().mean() * np.eye(12))
     expected = [min(mahalanobis(x, mean, inverse) for mean in means) ** 2 for x in new[:9].numpy()]
     np.testing.assert_allclose(log_distance(new[:9], spread).exp(), expected, rtol=1e-3)
-    assert placed
+    assert len(distances) == 600
     assert (familiarity(log_distance(new, spread), scale) >= 0.05).float().mean() == pytest.approx(0.95, abs=0.02)
     assert familiarity(log_distance(new + 3, spread), scale).max() < 0.05
