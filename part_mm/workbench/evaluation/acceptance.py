@@ -119,15 +119,13 @@ def choose_threshold(answers: HeldOutAnswers, precision: float) -> CurvePoint:
         raise PartError(
             f"A precision of {precision:g} can be shown only on {needed:,} or more independent {answers.name} "
             f"photographs, and this model has {len(answers.groups):,}{in_groups}. Add labelled photographs"
-            f"{', or ask for less' if groups else ''}."
+            f"{_or_less(answers, precision)}."
         )
-    curve = precision_curve(answers)
-    chosen = widest_reaching(curve, precision)
+    chosen = widest_reaching(precision_curve(answers), precision)
     if chosen is None:
         raise PartError(
             f"No threshold shows a precision of {precision:g} on this model's {len(answers.scores):,} {answers.name} "
-            f"photographs: the most that they show is {_most_granted(answers, curve, precision):g}. Correct or add "
-            "labelled photographs, or ask for less."
+            f"photographs. Correct or add labelled photographs{_or_less(answers, precision)}."
         )
     if _is_refuted(answers, chosen, precision):
         right = answers.test_right[answers.test_scores >= chosen.threshold]
@@ -135,7 +133,7 @@ def choose_threshold(answers: HeldOutAnswers, precision: float) -> CurvePoint:
             f"The model's test split refutes a precision of {precision:g}: of the {len(right):,} test photographs that "
             f"would be accepted, {right.sum():,} are right. They differ from the {answers.name} photographs that set "
             "the threshold, as another shoot does. Put photographs like them into a val split, and make the model "
-            f"again; or ask for {_most_granted(answers, curve, precision):g}."
+            f"again{_or_less(answers, precision)}."
         )
     return replace(chosen, low=precision)  # That much is shown of a point that was chosen among many.
 
@@ -146,9 +144,17 @@ def _is_refuted(answers: HeldOutAnswers, point: CurvePoint, precision: float) ->
     return len(right) > 0 and 1 - _lower_bound(1 - right.mean(), len(right)) < precision
 
 
-def _most_granted(answers: HeldOutAnswers, curve: list[CurvePoint], below: float) -> float:
+def most_promised(answers: HeldOutAnswers, below: float = 1.0) -> float:
+    """The highest precision that `choose_threshold` grants, in whole percent, or 0 if it grants none."""
+    curve, groups = precision_curve(answers), len(np.unique(answers.groups))
     for percent in range(math.ceil(100 * below) - 1, 0, -1):
-        point = widest_reaching(curve, percent / 100)
-        if point and not _is_refuted(answers, point, percent / 100):
-            return percent / 100
+        precision = percent / 100
+        point = widest_reaching(curve, precision) if groups >= photographs_needed(precision) else None
+        if point and not _is_refuted(answers, point, precision):
+            return precision
     return 0.0
+
+
+def _or_less(answers: HeldOutAnswers, precision: float) -> str:
+    most = most_promised(answers, precision)
+    return f", or ask for `--precision {most:g}`" if most else ""

@@ -70,5 +70,5 @@ def test_a_test_split_refutes_a_promise_and_moves_no_threshold():
     for held_out, precision, cause in (unlike, 0.85, "of the 20 test .* 12 are right"), (answers, 0.99, "the most"):
         with pytest.raises(PartError, match=cause) as refusal:
             choose_threshold(held_out, precision)
-        offered = float(next(word for word in str(refusal.value).split()[::-1] if word[:2] == "0.").rstrip("."))
+        offered = float(str(refusal.value).partition("`--precision ")[2].removesuffix("`."))
         assert 0.7 < offered == choose_threshold(held_out, offered).low
