@@ -8,6 +8,7 @@ import numpy as np
 
 WORTH_PRINTING = 1.0  # points between top-1 and the mean over classes
 _FEW_GROUPS_A_CLASS = 5
+_PSEUDO_GROUPS = 2  # as Agresti and Coull add two failures
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Accuracy:
     def of(cls, labels: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> "Accuracy":
         right = labels == predicted
         groups = np.unique(groups, return_inverse=True)[1]
-        low, high = wilson_interval(float(right.mean()), effective_count(right, groups))
+        low, high = _interval(float(right.mean()), effective_count(right, groups))
         top1 = 100 * float(right.mean())
         return cls(top1, 100 * low, 100 * high, mean_recall(labels, right), len(labels), int(groups.max()) + 1)
 
@@ -61,16 +62,32 @@ def wilson_interval(share: float, count: float, tail: float = 0.025) -> tuple[fl
     return max(0.0, (middle - half_width) / (1 + z**2 / count)), min(1.0, (middle + half_width) / (1 + z**2 / count))
 
 
+def lower_bound(share: float, count: float, risk: float = 0.05) -> float:
+    """Clopper and Pearson's exact one, which the truth is below with a chance of at most `risk`."""
+    from scipy.special import betaincinv
+
+    return float(betaincinv(share * count, (1 - share) * count + 1, risk)) if share else 0.0
+
+
+def _interval(share: float, count: float) -> tuple[float, float]:
+    """Wilson's, which alone is too narrow within a few answers of 0 or 1. There the exact bound widens it."""
+    low, high = wilson_interval(share, count)
+    return min(low, lower_bound(share, count)), max(high, 1 - lower_bound(1 - share, count))
+
+
 def effective_count(right: np.ndarray, groups: np.ndarray) -> float:
-    """How many independent photographs would tell as much: the count over the design effect of the groups."""
+    """How many independent photographs would tell as much: the count over the design effect of the groups.
+
+    The design effect is the variance between groups over that of independent answers. It runs from 1 to the size of a
+    typical photograph's group, where each group answers as one. A few mistakes cannot show which it is, so both
+    variances get a pseudo-count of groups that are wholly wrong. Without that, a first mistake would make us surer.
+    """
     sizes = np.bincount(groups)
-    if_groups_answer_as_one = sizes.sum() ** 2 / np.square(sizes).sum()
+    typical_size = np.square(sizes).sum() / len(right)
     share = right.mean()
-    if share in (0, 1) or len(sizes) in (1, len(right)):  # The answers cannot show how alike a group's are.
-        return float(if_groups_answer_as_one)
-    residuals = np.bincount(groups, right) - share * sizes
-    variance = len(sizes) / (len(sizes) - 1) * np.square(residuals).sum() / len(right) ** 2
-    return float(np.clip(share * (1 - share) / max(variance, 1e-12), if_groups_answer_as_one, len(right)))
+    between_groups = np.square(np.bincount(groups, right) - share * sizes).sum() + _PSEUDO_GROUPS * typical_size**2
+    if_independent = len(right) * share * (1 - share) + _PSEUDO_GROUPS * typical_size
+    return float(len(right) / np.clip(between_groups / if_independent, 1, typical_size))
 
 
 def can_be_scored(labels: np.ndarray, groups: np.ndarray, is_judged: np.ndarray) -> bool:

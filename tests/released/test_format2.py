@@ -55,6 +55,8 @@ def assert_answers_hold(now, then):
         report["confused_pairs"].sort(key=lambda pair: sorted(pair["classes"]))
     for rank in then["report"].get("ranks", [])[1:]:  # It went by the best class, and `predict` goes by summed scores.
         del rank["top1"], rank["interval"]
+    for stored in then["report"]["accuracy"], *then["report"].get("ranks", [])[:1]:  # Frames of a burst count for less.
+        assert now["report"]["accuracy"]["interval"] == pytest.approx(stored.pop("interval"), abs=3)
     for level in then["report"].get("acceptance", {}).get("levels", []):
         del level["why_not"]  # a sentence
     assert_holds(now, then)
