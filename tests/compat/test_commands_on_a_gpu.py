@@ -7,6 +7,8 @@ import part_mm
 from part_mm.cli.commands import COMMANDS
 from part_mm.workbench.apis.demo_birds import write_demo_set
 from part_mm.workbench.prediction.options import AnswerOptions
+from part_mm.workbench.recognizers.feature_cache import FeatureCache
+from part_mm.workbench.recognizers.loading import recognizer_for
 from part_mm.workbench.server.session import ReviewSession
 from tests.pretend_gpu import pretend_gpu
 
@@ -70,6 +72,21 @@ def test_a_command_runs(line, trained_on_overlapping, with_parts, overlapping, t
     assert gpu.operations > 50
     if words[0] in ("test", "embed", "report") and "--amp" not in words:
         assert printed.splitlines()[-1] == cli(*words).splitlines()[-1]
+
+
+@pytest.mark.parametrize("kind", ["trained_on_overlapping", "fitted_on_overlapping"])
+def test_what_a_gpu_cached_does_not_serve_the_cpu(kind, request, overlapping, tmp_path, monkeypatch):
+    checkpoint, photo = request.getfixturevalue(kind).checkpoint, overlapping / "test/rust/0.png"
+    monkeypatch.setenv("PART_MM_CACHE", str(tmp_path / "cache"))
+
+    def entries_after_one_answer():
+        list(recognizer_for(checkpoint).cached_outputs([photo]))
+        with FeatureCache() as cache:
+            return len(cache.database.execute("SELECT key FROM features").fetchall())
+
+    with pretend_gpu():
+        of_the_gpu = entries_after_one_answer()
+    assert entries_after_one_answer() == entries_after_one_answer() == 2 * of_the_gpu > 0
 
 
 def test_the_served_model_answers_and_explains(with_parts, overlapping, tmp_path, monkeypatch):

@@ -64,7 +64,9 @@ def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
 
     prototypes = find_prototypes(embedder, also_wanted=features_for(offered))
     if prototypes and plan.parts.finder:
-        embedder.part_cache = PartCache(networks[plan.parts.finder], prototypes, embedder.size, catalog.banner)
+        embedder.part_cache = PartCache(
+            networks[plan.parts.finder], prototypes, embedder.size, plan.dtype, catalog.banner
+        )
     choose_framing(embedder, offered)
     candidates = worth_running(embedder, offered)
     training = _embed_training(embedder, candidates)

@@ -58,6 +58,15 @@ def rows_of(forward: Forward, views: list[Any]) -> list[Features]:
     return [{key: array[i] for key, array in arrays.items()} for i in range(len(views))]
 
 
+def arithmetic(device: torch.device, dtype: torch.dtype) -> str:
+    """For a key: what computes a feature. Another number format or device rounds otherwise, and may flip an answer."""
+    if device.type == "cuda":
+        return f"{dtype} {torch.cuda.get_device_name(device)}"
+    if device.type != "cpu":
+        return f"{dtype} {device.type}"
+    return str(dtype) if dtype == torch.float32 else f"{dtype} {torch.backends.cpu.get_cpu_capability()}"
+
+
 class Request(NamedTuple):
     """The features that are wanted of one photograph."""
 

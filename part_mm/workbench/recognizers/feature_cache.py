@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import sqlite3
 import time
 import zlib
@@ -91,18 +90,12 @@ class FeatureCache:
             self.database.close()
 
     def get(self, digest: str, keys: Collection[str]) -> dict[str, np.ndarray]:
-        """Those of `keys` that it holds undamaged. The others are computed again, and replace the damaged ones.
-
-        What was computed in float32 serves for the same in half precision.
-        """
-        exact = {key: re.sub(r"torch\.b?float16", "torch.float32", key) for key in keys}
-        asked = {*exact, *exact.values()}
-        query = f"SELECT key, value FROM features WHERE digest = ? AND key IN ({','.join('?' * len(asked))})"
-        rows = self.database.execute(query, (digest, *asked)).fetchall()
+        """Those of `keys` that it holds undamaged. The others are computed again, and replace the damaged ones."""
+        query = f"SELECT key, value FROM features WHERE digest = ? AND key IN ({','.join('?' * len(keys))})"
+        rows = self.database.execute(query, (digest, *keys)).fetchall()
         if rows:
             self.used.add(digest)
-        held = {key: array for key, value in rows if (array := _unpacked(value)) is not None}
-        return {key: held[source] for key in keys for source in (key, exact[key]) if source in held}
+        return {key: array for key, value in rows if (array := _unpacked(value)) is not None}
 
     def put(self, digest: str, features: Mapping[str, np.ndarray]) -> None:
         if not digest:  # The file could not be opened to take one.

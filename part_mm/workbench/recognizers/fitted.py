@@ -96,7 +96,7 @@ class FittedRecognizer(Recognizer):
     def find_parts_in_files(self, paths: Sequence[Path], side: int) -> Iterator[tuple[int, np.ndarray, PartMap]]:
         """At the size of `fit`, which has left the parts or the tokens in the cache. Unreadable files are left out."""
         finder, size = self.network.backbone.part_finder, self.preprocessing.crop
-        grids = PartCache(finder, self.network.head.parts.prototypes, size).get(paths)
+        grids = PartCache(finder, self.network.head.parts.prototypes, size, self.dtype).get(paths)
         rest = [index for index in range(len(paths)) if index not in grids]
         names = [f"{finder.name}/tokens", f"{finder.name}/attention"]
         uncached = [paths[index] for index in rest]

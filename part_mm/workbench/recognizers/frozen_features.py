@@ -15,7 +15,7 @@ from ...models.families import IMAGENET
 from ...photos.content import digests
 from ...photos.images import UnreadableImage, capture_time, read_photo, resize
 from ...photos.pixels import PIXELS_VERSION
-from .batching import DIGEST, Features, Request, iter_cached_features
+from .batching import DIGEST, Features, Request, arithmetic, iter_cached_features
 from .frozen import FrozenNetwork
 from .part_cache import PartCache
 from .published import frozen_family
@@ -73,7 +73,7 @@ def network_features(
     device = networks[0].renormalise.device
     dtype = dtype or default_dtype(device)
     cropped = {f"{network.name}/embedding": network.framing for network in networks if network.framing < 1}
-    versions = {network.name: f"{network.weights} {size} {dtype}" for network in networks}
+    versions = {network.name: f"{network.weights} {size} {arithmetic(device, dtype)}" for network in networks}
 
     def cache_key(name: str) -> str:
         """It holds all that the feature depends on, but for the photograph's content."""

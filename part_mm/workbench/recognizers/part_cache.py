@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ...photos.content import digests
 from ...photos.pixels import PIXELS_VERSION
+from .batching import arithmetic
 from .feature_cache import FeatureCache, address
 from .frozen import FrozenNetwork
 from .prototypes import Prototypes, part_scores, winners
@@ -35,10 +37,13 @@ def find_part_grids(tokens: Tensor, attention: Tensor, prototypes: Prototypes) -
 class PartCache:
     """For one set of prototypes, on views of one `size`."""
 
-    def __init__(self, finder: FrozenNetwork, prototypes: Prototypes, size: int, banner: int = 0) -> None:
+    def __init__(
+        self, finder: FrozenNetwork, prototypes: Prototypes, size: int, dtype: torch.dtype, banner: int = 0
+    ) -> None:
         self.finder = finder
         self.prototypes = prototypes
         version = f"{PIXELS_VERSION} {banner} {finder.weights} {size} {weights_digest(prototypes._asdict())}"
+        version += f" {arithmetic(finder.renormalise.device, dtype)}"
         self.keys = [f"{finder.name}/part {field} {version}" for field in PartGrid._fields]
 
     def entries(self, tokens: Tensor, attention: Tensor) -> dict[str, Tensor]:

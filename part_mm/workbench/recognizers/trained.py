@@ -22,7 +22,7 @@ from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.label_margins import LabelMargin, unseen_margins
 from ..evaluation.remembering import FEWEST_HELD_OUT, remember
 from ..evaluation.scored import separation
-from .batching import iter_cached_files
+from .batching import arithmetic, iter_cached_files
 from .part_maps import PartMap
 from .published import weights_digest
 from .recognizer import Gallery, Outputs, Recognizer, ScoredData, TrainingSet
@@ -33,7 +33,7 @@ _CANDIDATES = 4  # of a class, for an explanation without a gallery. Each costs 
 class TrainedRecognizer(Recognizer):
     def cached_outputs(self, paths: Sequence[Path], banner: int = 0) -> Iterator[tuple[int, Outputs | UnreadableImage]]:
         weights = weights_digest(self.network.state_dict())
-        version = f" {weights} {self.preprocessing} {PIXELS_VERSION} {banner} {self.dtype}"
+        version = f" {weights} {self.preprocessing} {PIXELS_VERSION} {banner} {arithmetic(self.device, self.dtype)}"
 
         def view(path: Path) -> np.ndarray:
             return self.preprocessing.view(read_photo(path, banner))

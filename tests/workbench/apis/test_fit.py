@@ -396,7 +396,7 @@ def test_a_killed_run_leaves_its_folder_to_the_next(tiny, tinted, cli):
     assert not list(folder.glob("*.partial"))
 
 
-def test_bfloat16_is_the_default_where_the_cpu_has_it_and_float32_features_serve_it(tiny, overlapping, monkeypatch):
+def test_bfloat16_is_the_default_where_the_cpu_has_it_whatever_the_cache_holds(tiny, overlapping, monkeypatch):
     monkeypatch.delenv("PART_MM_DTYPE")
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
     monkeypatch.setenv("PART_MM_CACHE", "cache")
@@ -406,7 +406,7 @@ def test_bfloat16_is_the_default_where_the_cpu_has_it_and_float32_features_serve
     assert (half.embedded, exact.embedded, again.embedded) == (114, 114, 0)
     scores = [np.array(torch.load(each.checkpoint)["fit"]["scores"]) for each in (half, exact, again)]
     assert 0 < np.abs(scores[0] - scores[1]).mean() < 0.03
-    assert (scores[1] == scores[2]).all()
+    assert (scores[0] == scores[2]).all()
 
 
 def test_weights_from_a_folder_make_a_model_that_needs_the_folder_no_more(tinted, tmp_path, cli):
