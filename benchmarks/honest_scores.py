@@ -24,16 +24,16 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFont
 import part_mm
 from part_mm.datasets.dataset import FineGrainedDataset
 from part_mm.datasets.groups.evidence import connect
-from part_mm.datasets.groups.likeness import Scenes, alike_sets
 from part_mm.datasets.layouts import read_catalog
 from part_mm.datasets.readers.benchmarks.cub import read_landmarks
 from part_mm.evaluation.accuracy import mean_recall
 from part_mm.workbench.evaluation.acceptance import choose_threshold
 from part_mm.workbench.fitting.result import FitResult
 from part_mm.workbench.fitting.solving import solve
+from part_mm.workbench.recognizers.likeness import Scenes, alike_sets
 from part_mm.workbench.recognizers.loading import recognizer_for
 from part_mm.workbench.recognizers.recognizer import Outputs
-from part_mm.workbench.recognizers.scenes import looker_for
+from part_mm.workbench.recognizers.scenes import describe, describer_for
 
 Labelled = list[tuple[Path, str]]
 SMALL = "dinov2-small"
@@ -112,7 +112,10 @@ def largest_bursts(data: Path) -> list[tuple[Labelled, Labelled]]:
     """
     train, _ = splits_of(data / "apples")
     labels = np.unique([label for _, label in train], return_inverse=True)[1]
-    (scenes,) = looker_for(read_catalog(data / "apples"), torch.device("cpu"))([path for path, _ in train], 0).scenes
+    catalog = read_catalog(data / "apples")
+    describer = describer_for(catalog, torch.device("cpu"))
+    assert describer is not None
+    (scenes,) = describe(catalog, catalog.splits["train"], describer).scenes
     groups, _ = connect(len(train), {"likeness": alike_sets([Scenes(scenes.vectors)], labels)})
     classes = []
     for label in range(labels.max() + 1):

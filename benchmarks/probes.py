@@ -18,7 +18,6 @@ from sklearn.linear_model import LogisticRegression
 
 from part_mm.datasets.catalog import Catalog
 from part_mm.datasets.groups.evidence import connect
-from part_mm.datasets.groups.likeness import alike_sets
 from part_mm.datasets.layouts import read_catalog
 from part_mm.evaluation.discriminant import Moments, discriminant
 from part_mm.workbench.fitting.class_names import name_embeddings
@@ -27,6 +26,7 @@ from part_mm.workbench.fitting.solving import solve
 from part_mm.workbench.fitting.stacking import Standardised
 from part_mm.workbench.recognizers.frozen import FrozenNetwork
 from part_mm.workbench.recognizers.frozen_features import network_features, scenes_of
+from part_mm.workbench.recognizers.likeness import alike_sets
 from part_mm.workbench.recognizers.published import load_network
 
 

@@ -17,7 +17,7 @@ from ..compat.seeding import SeededIndex, seeded
 from ..photos.files import relative
 from ..utils.errors import PartError
 from .catalog import Catalog
-from .groups.splits import Split, split_by_groups
+from .groups.splits import Split, likeness_device, split_by_groups
 from .wrapping import labelled_paths
 
 
@@ -60,7 +60,7 @@ class FineGrainedDataset(BaseDataset):
         if split_file:
             self.saved_split = Split.load(Path(split_file))
         else:
-            self.saved_split = _own_split(catalog, holdout, is_scored=split != "train")
+            self.saved_split = _own_split(catalog, benchmark, holdout, is_scored=split != "train")
         self.catalog = self.saved_split.apply(catalog)
         self.catalog.require_files()
         self.split = split if split in self.catalog.splits else {"val": "test", "test": "val"}.get(split, split)
@@ -83,7 +83,7 @@ class FineGrainedDataset(BaseDataset):
             return super().__getitem__(int(index))
 
 
-def _own_split(catalog: Catalog, holdout: float, is_scored: bool) -> Split:
+def _own_split(catalog: Catalog, benchmark: str | None, holdout: float, is_scored: bool) -> Split:
     """Where no plan has made one, as under MMPretrain's own scripts. An unreadable file still stops the run."""
     from .groups.audit import Audit, audit  # Here, for the model zoo's sake too.
     from .groups.seen import WHY_UNSCORED
@@ -91,14 +91,12 @@ def _own_split(catalog: Catalog, holdout: float, is_scored: bool) -> Split:
     catalog.require_files()
     if catalog.is_official or not (holdout or is_scored):
         return split_by_groups(catalog, Audit([], [], []), holdout)
-    from ..workbench.recognizers.scenes import looker_for  # Here, so that no other use of the plugin loads the tools.
-
-    audited = from_the_first_process(lambda: audit(catalog, looker_for(catalog, usable_device(None))))
-    split = replace(split_by_groups(catalog, audited, holdout), skipped=[])
-    if is_scored:
-        left_out = [f"{len(split.unscored):,} photographs are not scored, as {WHY_UNSCORED}."] if split.unscored else []
-        for note in [*audited.notes, *left_out]:
-            print_log(note, "current", logging.WARNING)
+    device = likeness_device(catalog, benchmark, usable_device(None)) if holdout else None
+    split = from_the_first_process(
+        lambda: replace(split_by_groups(catalog, audit(catalog), holdout, device), skipped=[])
+    )
+    if is_scored and split.unscored:
+        print_log(f"{len(split.unscored):,} photographs are not scored, as {WHY_UNSCORED}.", "current", logging.WARNING)
     return split
 
 

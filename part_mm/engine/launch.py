@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,13 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
 from ..compat.devices import usable_device
-from ..compat.distributed import start_processes
+from ..compat.distributed import print_once, start_processes
 from ..compat.runner import is_no_false_alarm, logging_in_utf_8
+from ..datasets.groups.seen import on_cut_bursts
+from ..datasets.wrapping import innermost, labelled_paths
+from ..formats.model_file import ModelCard
+from ..formats.own_data import grouped_figure
+from ..photos.files import relative
 from ..utils.errors import PartError
 
 _CHATTER = re.compile(r"^paramwise_options|^Exp name")
@@ -30,6 +35,7 @@ class Outcome:
     checkpoint: Path
     split: str | None  # that was scored
     metrics: dict[str, Any]
+    grouped: tuple[str, float] | None = None  # the name and top-1 of the figure that leads, where this split flatters
 
     @property
     def top1(self) -> float | None:
@@ -38,7 +44,25 @@ class Outcome:
     def __str__(self) -> str:
         if self.top1 is None:
             return f"{self.checkpoint}  not scored"
-        return f"{self.checkpoint}  {'hold-out' if self.split == 'val' else 'test'} top-1: {self.top1:.1f}"
+        name = "hold-out" if self.split == "val" else "test"
+        if self.grouped:
+            leading = f"{self.grouped[0]} top-1: {self.grouped[1]:.1f}"
+            return f"{self.checkpoint}  {leading}, though {self.top1:.1f} on the split that cuts through bursts"
+        return f"{self.checkpoint}  {name} top-1: {self.top1:.1f}"
+
+
+def with_grouped_figure(outcome: Outcome, card: ModelCard, runner: Runner) -> Outcome:
+    """Says so if the scored split cuts through training's bursts, by what was found when the model was made."""
+    if not card.split.in_bursts or outcome.top1 is None:
+        return outcome
+    scored = [path for path, _ in labelled_paths(runner.test_dataloader.dataset)]
+    root = Path(getattr(innermost(runner.test_dataloader.dataset), "data_root", None) or ".")
+    in_bursts = {relative(Path(path), root) for path in scored} & set(card.split.in_bursts)
+    grouped = grouped_figure(card)
+    if note := on_cut_bursts(len(in_bursts), len(scored), outcome.top1, grouped[1] if grouped else None):
+        print_once(f"Note: {note}")
+        return replace(outcome, grouped=grouped)
+    return outcome
 
 
 def start_on(device: str | None, launcher: str, cfg: Config, overrides: dict[str, Any] | None) -> torch.device:

@@ -18,14 +18,14 @@ from ..compat.autocast import fastest_dtype
 from ..compat.devices import describe
 from ..compat.distributed import unwrap_from_the_cpu, wrap_for_the_cpu
 from ..datasets.catalog import Catalog, require_same_classes
-from ..datasets.groups.splits import Split
+from ..datasets.groups.splits import Split, likeness_device
 from ..datasets.sampler import check_batch, group_that_learns, steps_per_epoch
+from ..datasets.wrapping import innermost
 from ..formats.migrations import keep_unscaled_padding
 from ..formats.model_file import ModelCard, card_if_ours
 from ..models.configs import backbone_of, has_normalisation, set_normalisation, starting_weights, timm_normalisation
 from ..utils.errors import PartError
 from ..utils.nested import flattened, listed
-from ..workbench.recognizers.scenes import looker_for
 from . import run_data, settings, work_dirs
 from .hooks.checkpoint import require_resumable
 from .options import TrainOptions
@@ -160,17 +160,18 @@ def _split(
 ) -> tuple[Split, list[str]]:
     options, catalog = request.options, request.catalog
     earlier = None if resumed else _earlier_model(request.asked, options)
-    look = looker_for(catalog, request.device)
     if own_file:
         if options.holdout is not None:
             raise PartError(f"--holdout cannot act, since the config names its own split_file, {own_file}.")
         split = Split.load(own_file)
-        if earlier and run_data.learned_by(earlier, catalog, look) & set(split.holdout):
+        if earlier and run_data.learned_by(earlier, catalog) & set(split.holdout):
             raise PartError(f"The earlier model learned from images that {own_file} holds out. Leave out split_file.")
         return split, []
     if resumed and options.holdout is None:
         return resumed.split, []
-    split, notes = run_data.make_split(catalog, share, options.skip_unreadable, earlier, look)
+    benchmark = innermost(request.asked.train_dataloader.dataset).get("benchmark")
+    device = likeness_device(catalog, benchmark, request.device)
+    split, notes = run_data.make_split(catalog, share, options.skip_unreadable, earlier, device)
     if resumed and len(split.holdout) == len(resumed.split.holdout):
         return resumed.split, []
     if options.holdout and "val" in catalog.splits:

@@ -2,10 +2,11 @@
 
 import copy
 import os
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.config import Config, ConfigDict
 from mmengine.registry import DefaultScope
 from mmpretrain.registry import DATASETS
@@ -13,17 +14,16 @@ from mmpretrain.registry import DATASETS
 from ..datasets.catalog import STOCK, Catalog, Photo, on_decided_held_out
 from ..datasets.groups.audit import Audit, audit, notes_on, refuse_unreadable
 from ..datasets.groups.evidence import PHOTOGRAPH_MORE
-from ..datasets.groups.looks import Looker, look_at
 from ..datasets.groups.seen import outside_training, seen_in
 from ..datasets.groups.splits import Split, split_by_groups
 from ..datasets.layouts import read_catalog
 from ..datasets.wrapping import innermost, labelled_paths, members
 from ..formats.migrations import holdout_share
 from ..formats.model_file import ModelCard
+from ..formats.own_data import seen_of
 from ..photos.files import relative
 from ..utils.errors import PartError, some_of
 from ..utils.nested import listed
-from ..workbench.recognizers.own_data import seen_of
 from . import settings
 
 OWN_HOLDOUT, PAPER_HOLDOUT = 0.15, 0.1
@@ -86,57 +86,57 @@ def own_split_file(cfg: Config) -> Path | None:
 
 
 def make_split(
-    catalog: Catalog, share: float, skip_unreadable: bool, earlier: ModelCard | None, look: Looker
+    catalog: Catalog, share: float, skip_unreadable: bool, earlier: ModelCard | None, device: torch.device | None
 ) -> tuple[Split, list[str]]:
-    """The split, and what the user should know about the data."""
+    """The split, and what the user should know about the data. With a `device`, likeness forms the hold-out."""
     audited, notes = Audit([], [], []), []
     if catalog.is_official and not skip_unreadable:
         catalog.require_files()
     elif catalog.photos():  # A stock data set may hold its pixels itself.
         if catalog.is_benchmark and not skip_unreadable:
             catalog.require_files()
-        is_scored = share or outside_training(catalog)
-        audited = audit(catalog, look if is_scored and not catalog.is_official else look_at)
+        audited = audit(catalog)
         if not skip_unreadable:
             refuse_unreadable(audited.unreadable, catalog.root, "train")
         if not any(photo.path in audited.groups for photo in catalog.splits["train"]):
             raise PartError(f"None of the training images in {catalog.root} can be read.")
         beyond_the_readers = audited.problems[: len(audited.problems) - len(catalog.problems)]
-        notes = [*notes_on(beyond_the_readers), *audited.notes]
+        notes = notes_on(beyond_the_readers)
     notes += on_decided_held_out(catalog)
-    learned = learned_by(earlier, catalog, look) if earlier else set()
+    learned = learned_by(earlier, catalog) if earlier else set()
     if earlier and earlier.seen is None:
         notes.append(
             "The earlier model, of format 1, does not record its photographs. Of its classes' training images, "
             "only its own hold-out counts as unseen."
         )
-    if share and "val" not in catalog.splits:
-        if not catalog.splits["train"]:
-            raise PartError("This data set has no image files to hold out, so --tune and --holdout cannot act.")
-        notes += _classes_in_one_group(catalog, audited)
-    split = split_by_groups(catalog, audited, share, learned)
+    holds_out = share and "val" not in catalog.splits
+    if holds_out and not catalog.splits["train"]:
+        raise PartError("This data set has no image files to hold out, so --tune and --holdout cannot act.")
+    split = split_by_groups(catalog, audited, share, None if catalog.is_official else device, learned)
+    if holds_out and not learned:
+        notes += _on_classes_without_hold_out(catalog, split)
     split.unscored += [photo.path for photo in outside_training(split.apply(catalog)) if photo.path in learned]
     split.unscored.sort()
     return split, notes
 
 
-def _classes_in_one_group(catalog: Catalog, audited: Audit) -> list[str]:
-    groups_of_class = defaultdict(list)
-    for path, label in catalog.splits["train"]:
-        groups_of_class[label].append(audited.groups.get(path, path))
-    names = [catalog.classes[k] for k, groups in groups_of_class.items() if len(groups) > 1 and len(set(groups)) == 1]
+def _on_classes_without_hold_out(catalog: Catalog, split: Split) -> list[str]:
+    left = split.apply(catalog).splits
+    held_out = {label for _, label in left.get("val", [])}
+    counts = Counter(label for _, label in left["train"])
+    names = [catalog.classes[label] for label, count in counts.items() if count > 1 and label not in held_out]
     if not names:
         return []
     return [f"{some_of(names)} cannot be scored, since each is one burst or group. {PHOTOGRAPH_MORE}"]
 
 
-def learned_by(earlier: ModelCard, catalog: Catalog, look: Looker) -> set[str]:
+def learned_by(earlier: ModelCard, catalog: Catalog) -> set[str]:
     """The photographs that an earlier model has seen, or may have."""
     photos = catalog.splits["train"]
     if earlier.seen is None:
         held, known = set(earlier.split.holdout), set(earlier.classes)
         return {path for path, label in photos if catalog.classes[label] in known and path not in held}
-    return seen_in(catalog, photos, earlier.seen) | seen_of(earlier, catalog, look).paths
+    return seen_in(catalog, photos, earlier.seen) | seen_of(earlier, catalog).paths
 
 
 def set_split(cfg: Config, catalog: Catalog, split: Split, share: float, path: Path, tune: bool) -> None:

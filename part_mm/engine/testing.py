@@ -33,6 +33,7 @@ from ..evaluation.part_quality import require_landmarks
 from ..formats.agreement import require_same_model
 from ..formats.model_file import ModelCard, ModelFile
 from ..formats.outputs import require_ours_or_absent
+from ..formats.own_data import reading_for, select_scored
 from ..formats.preprocessing import Preprocessing
 from ..models.building import model_settings
 from ..models.configs import set_normalisation
@@ -40,11 +41,9 @@ from ..utils.errors import PartError
 from ..utils.files import CONFIG_DIR
 from ..utils.versions import is_ours
 from ..workbench.recognizers.loading import recognizer_for, require_size
-from ..workbench.recognizers.own_data import reading_for, seen_of, split_for
-from ..workbench.recognizers.scenes import looker_for
 from . import run_data, settings
 from .hooks.guard import scored_split
-from .launch import Outcome, build_runner, start_on
+from .launch import Outcome, build_runner, start_on, with_grouped_figure
 from .options import EvaluateOptions
 from .part_scoring import score_parts
 
@@ -104,9 +103,9 @@ def evaluate(options: EvaluateOptions) -> Outcome:
     classes = runner.test_dataloader.dataset.metainfo.get("classes") or ()
     for remark in each.remarks(metrics.get("accuracy/top1"), classes):
         print_once(remark)
-    return Outcome(
-        Path(options.checkpoint), "val" if scored_split(runner.test_dataloader) == "val" else "test", metrics
-    )
+    name = "val" if scored_split(runner.test_dataloader) == "val" else "test"
+    outcome = Outcome(Path(options.checkpoint), name, metrics)
+    return with_grouped_figure(outcome, card, runner) if card else outcome
 
 
 def _check_flags(options: EvaluateOptions) -> None:
@@ -181,7 +180,7 @@ def _plan(
     beside = Path(cfg.get("work_dir") or f"work_dirs/{Path(str(options.config)).stem}").absolute()
     cfg.work_dir = options.work_dir or f"{beside}_test"
     run_data.name_cub_classes(cfg)
-    split = _choose_photographs(cfg, options, card, catalog, device)
+    split = _choose_photographs(cfg, options, card, catalog)
     unwrap_from_the_cpu(cfg)
     if options.launcher != "none" and device.type == "cpu":
         wrap_for_the_cpu(cfg)
@@ -196,7 +195,7 @@ def _plan(
 
 
 def _choose_photographs(
-    cfg: Config, options: EvaluateOptions, card: ModelCard | None, catalog: Catalog, device: torch.device
+    cfg: Config, options: EvaluateOptions, card: ModelCard | None, catalog: Catalog
 ) -> Split | None:
     """The checkpoint's own hold-out, since any other would hold what it was trained on, and nothing it has seen."""
     dataset = innermost(cfg.test_dataloader.dataset)
@@ -210,31 +209,25 @@ def _choose_photographs(
     if is_our_data_set:
         catalog = catalog.with_classes(card.classes)
     require_same_classes(card.classes, catalog.classes)
-    seen = seen_of(card, catalog, looker_for(catalog, device))
-    for note in [*seen.notes, *on_decided_held_out(catalog)]:
+    selection = select_scored(card, catalog, dataset.split if is_our_data_set else "test")
+    for note in [*selection.seen.notes, *on_decided_held_out(catalog)]:
         print_once(f"Note: {note}")
-    split = split_for(card, catalog, seen)
+    if options.split == "val" and is_our_data_set and selection.name != "val":
+        raise PartError(f"The checkpoint has no hold-out in {catalog.root}, so --split val has nothing to score.")
+    if not selection.photos:
+        raise PartError(ALL_SEEN)
+    if selection.left_out:
+        print_once(f"{selection.left_out:,} photographs are not scored, as {WHY_UNSCORED}.")
+    split = selection.split
     if not is_our_data_set:
         if not split.unscored:
             return None
         run_data.wrap_stock(cfg.test_dataloader, "test", str(_split_file(cfg)), str(catalog.root))
-        return _announced(Split(unscored=split.unscored), len(catalog.splits["test"]))
+        return Split(unscored=split.unscored)
     dataset.update(holdout=0.0, split_file=str(_split_file(cfg)), classes=card.classes)
-    scorable = replace(split, unscored=[]).apply(catalog).splits
-    if options.split == "val" and "val" not in scorable:
-        raise PartError(f"The checkpoint has no hold-out in {catalog.root}, so --split val has nothing to score.")
-    if scorable.keys() == {"train"} and card.seen is not None:  # New photographs in no split are all test ones.
-        dataset.split, photos = "train", scorable["train"]
-        learned = _announced(Split(unscored=sorted(seen.paths)), len(photos))
-        return Split(skipped=[*split.skipped, *learned.unscored])
-    return _announced(split, sum(len(photos) for name, photos in scorable.items() if name != "train"))
-
-
-def _announced(split: Split, candidates: int) -> Split:
-    if split.unscored and len(split.unscored) == candidates:
-        raise PartError(ALL_SEEN)
-    if split.unscored:
-        print_once(f"{len(split.unscored):,} photographs are not scored, as {WHY_UNSCORED}.")
+    if selection.name == "train" and card.seen is not None:  # New photographs in no split are all test ones.
+        dataset.split = "train"
+        return Split(skipped=[*split.skipped, *selection.seen.paths, *split.unscored])
     return split
 
 

@@ -15,7 +15,7 @@ from ..compat.runner import can_test, validates
 from ..datasets.groups.splits import Split
 from ..datasets.wrapping import innermost
 from ..evaluation.metrics import Correctness
-from ..formats.model_file import MODEL_FILE
+from ..formats.model_file import MODEL_FILE, ModelCard
 from ..formats.results import RESULT_FILE, Result
 from ..utils.errors import Interrupted, PartError
 from ..utils.folders import make_folder, occupying
@@ -26,7 +26,7 @@ from .hooks.checkpoint import latest_checkpoint
 from .hooks.guard import scored_split
 from .hooks.model_file import ModelFileHook
 from .hooks.progress import ProgressHook
-from .launch import Outcome, build_runner, start_on
+from .launch import Outcome, build_runner, start_on, with_grouped_figure
 from .options import TrainOptions
 from .plan import SPLIT_FILE, Plan, plan_training
 from .recipe import default_recipe
@@ -64,6 +64,8 @@ def train(options: TrainOptions) -> Outcome:
         outcome = _score(runner, each)
         for remark in each.remarks(outcome.top1, runner.train_dataloader.dataset.metainfo.get("classes") or ()):
             print_once(remark)
+        if outcome.split and (card := _card(runner)):
+            outcome = with_grouped_figure(outcome, card, runner)
         if is_main_process():
             figures = with_builtin_types(outcome.metrics, tensors=True)
             speed = describe(device), progress.images_per_second(runner)
@@ -100,6 +102,10 @@ def _score(runner: Runner, each: Correctness) -> Outcome:
     runner.test_evaluator.metrics.append(each)
     # Not `runner.test()`, which would start the hooks afresh and lose an EMA.
     return Outcome(checkpoint, split, runner.test_loop.run())
+
+
+def _card(runner: Runner) -> ModelCard | None:
+    return next((hook.card for hook in runner.hooks if isinstance(hook, ModelFileHook)), None)
 
 
 def _same_scoring(cfg: Config) -> bool:

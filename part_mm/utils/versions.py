@@ -39,13 +39,13 @@ class Format(NamedTuple):
             raise PartError(f"{path} is not {self.what} that part_mm wrote ({error!r}).") from None
 
 
-MODEL_FORMAT = Format(4, "a checkpoint")
+MODEL_FORMAT = Format(5, "a checkpoint")
 CONFIG_FORMAT = Format(1, "a config")
 ONNX_FORMAT = Format(2, "an export")
 CACHE_FORMAT = Format(1, "a cache of features")
 DECISIONS_FORMAT = Format(2, "a table of decisions")
 PLAN_FORMAT = Format(1, "a plan")
-SPLIT_FORMAT = Format(3, "a split")
+SPLIT_FORMAT = Format(4, "a split")
 RESULT_FORMAT = Format(2, "a result")
 INPUTS_FORMAT = Format(1, "a record of a row's inputs")
 FIT_FORMAT = Format(1, "a record of a fit")

@@ -12,11 +12,9 @@ from PIL import Image
 import part_mm
 from part_mm import PartError
 from part_mm.datasets.catalog import Catalog, Photo
-from part_mm.datasets.groups import nearby
 from part_mm.datasets.groups.audit import audit
 from part_mm.datasets.groups.copies import find_copies, thumbnail
 from part_mm.datasets.groups.evidence import group_photographs
-from part_mm.datasets.groups.likeness import Scenes
 from part_mm.datasets.groups.looks import Looks
 from part_mm.datasets.groups.splits import choose_holdout
 from part_mm.datasets.layouts import read_catalog
@@ -80,42 +78,35 @@ def test_frames_of_a_fixed_camera_are_not_searched_for_crops(tmp_path, monkeypat
     assert copies_among(frames, tmp_path) == []
 
 
-def sets_by(labels, times=None, declared=(), scenes=(), no_groups=False, learned=None):
+def sets_by(labels, times=None, declared=(), alike=(), no_groups=False):
     """Of files that do not exist, so that none is a copy."""
     count = len(labels)
     photos = [Photo(str(row), label) for row, label in enumerate(labels)]
     groups = {str(row): name for row, name in enumerate(declared) if name}
     catalog = Catalog("table", Path("absent"), [], {"train": photos}, groups=groups, no_groups=no_groups)
     thumbnails = np.random.default_rng(0).integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
-    looks = Looks(list(thumbnails), np.full(count, np.nan) if times is None else np.array(times, float), scenes)
-    numbers = group_photographs(catalog, photos, looks, np.arange(count) < (learned or count)).numbers
+    looks = Looks(list(thumbnails), np.full(count, np.nan) if times is None else np.array(times, float))
+    numbers = group_photographs(catalog, photos, looks, alike).numbers
     return sorted(np.flatnonzero(numbers == number).tolist() for number in set(numbers))
 
 
 def test_a_declared_group_adds_to_times_and_likeness_and_only_no_groups_turns_those_off():
     labels, times = [0, 0, 0, 0, 0, 1, 1, 1], [0, 4, 500, 501, 900, 8, 2000, 3000]
-    scenes = [Scenes(np.eye(8)[[0, 1, 2, 3, 4, 5, 6, 4]], 0.9)]
+    alike = [[4, 7]]
     declared = [None, None, "a", "b", "c", None, "b", "d"]
-    assert sets_by(labels, times, declared, scenes) == [[0, 1, 5], [2, 3, 6], [4, 7]]
-    assert len(sets_by(labels, times, scenes=scenes, no_groups=True)) == 8
+    assert sets_by(labels, times, declared, alike) == [[0, 1, 5], [2, 3, 6], [4, 7]]
+    assert len(sets_by(labels, times, alike=alike, no_groups=True)) == 8
 
 
-@pytest.mark.parametrize(("next_frames", "joined"), [(0, 0), (1, 1), (6, 40)])
-def test_likeness_crosses_a_split_only_by_next_frames_unless_many_show_that_it_cuts_bursts(next_frames, joined):
-    """Forty scenes, each taken once for training and once again, from a little way off."""
-    random = np.random.default_rng(0)
-    scenes = random.normal(size=(40, 400))
-    spread = np.where(np.arange(40) < next_frames, 0.02, 0.55)[:, None]  # The cosine is 0.88 for the others.
-    scenes = np.vstack([scenes, scenes + spread * random.normal(size=(40, 400))])
-    assert len(sets_by([0] * 80, scenes=[Scenes(scenes, 0.8)], learned=40)) == 80 - joined
-
-
-def test_a_test_photograph_of_a_training_group_draws_in_no_shoot_that_looks_like_it():
-    scenes = (
-        np.eye(8)[[0, 1, 2, 3, 0, 0, 4, 5]] + 0.4 * np.eye(8)[[6, 6, 6, 6, 6, 7, 7, 7]]
-    )  # 4 and 5: a cosine of 0.86
-    declared = ["a", None, None, None, "a", None, None, None]
-    assert [0, 4] in sets_by(range(8), declared=declared, scenes=[Scenes(scenes, 0.8)], learned=4)
+@pytest.mark.parametrize(("labels", "seconds", "copies"), [((0, 0), 0, 1), ((0, 1), 0, 0), ((0, 0), 600, 0)])
+def test_a_frame_with_a_mark_is_a_copy_only_under_one_label_and_one_time(labels, seconds, copies, tmp_path):
+    """Under another label, the mark is the thing that a fixed camera has caught."""
+    photos = [Photo("empty.png", labels[0]), Photo("marked.png", labels[1])]
+    images = [textured(0), CHANGES["watermarked"](textured(0))]
+    for photo, image in zip(photos, images, strict=True):
+        cv2.imwrite(str(tmp_path / photo.path), image)
+    looks = Looks([thumbnail(image) for image in images], np.array([0.0, seconds]))
+    assert len(group_photographs(Catalog("table", tmp_path, [], {}), photos, looks).copies) == copies
 
 
 def test_a_file_that_is_listed_twice_is_one_group_with_its_copy(tmp_path):
@@ -138,21 +129,6 @@ def test_a_class_that_is_one_burst_is_one_group_but_a_belt_or_a_stopped_clock_is
     assert len(sets_by([0] * 100 + [1] * 100, range(0, 400, 2))) == 200
     assert len(sets_by([0] * 25 + [1] * 25, [7] * 50)) == 50
     assert len(sets_by(np.arange(100) // 10 % 5, range(0, 400, 4))) == 10  # one class after another, without a pause
-
-
-def test_a_class_that_is_one_scene_is_one_group_unless_all_classes_look_alike():
-    random, labels = np.random.default_rng(0), np.arange(4).repeat(10)
-    scenes = random.normal(size=(4, 100))[labels] + 0.15 * random.normal(size=(40, 100))
-    assert len(sets_by(labels, scenes=[Scenes(scenes, 0.92)])) == 4
-    from_a_fixed_camera = scenes + 6 * random.normal(size=100)
-    assert len(sets_by(labels, scenes=[Scenes(from_a_fixed_camera, 0.92)])) == 40
-
-
-def test_a_large_set_is_compared_in_blocks_that_part_few_bursts(monkeypatch):
-    monkeypatch.setattr(nearby, "BLOCK", 100)
-    random = np.random.default_rng(0)
-    scenes = random.normal(size=(200, 50)).repeat(3, 0) + 0.05 * random.normal(size=(600, 50))
-    assert 200 <= len(sets_by(np.arange(600), scenes=[Scenes(scenes, 0.92)])) < 220
 
 
 def test_an_observation_column_is_used_and_a_site_column_is_pointed_out(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 from ...utils.errors import PartError, some_of
 from ..catalog import Catalog, Problem
 from .evidence import group_photographs, must_not_be_scored
-from .looks import Looker, look_at
+from .looks import look_at
 
 TINY_CLASS, MAX_NOTES = 5, 20
 
@@ -20,7 +20,6 @@ class Audit:
     copies: list[list[str]]  # paths that show the same photograph
     problems: list[Problem]  # all of them, the worst first
     groups: dict[str, int] = field(default_factory=dict)  # by path
-    notes: list[str] = field(default_factory=list)  # on evidence that is missing
 
     def with_training(self, catalog: Catalog) -> list[str]:
         """The paths of the val and test photographs that must not be scored, by a model that learns from `catalog`."""
@@ -34,13 +33,13 @@ class Audit:
         return sorted(listed[row][1] for row in np.flatnonzero(is_seen & ~is_learned))
 
 
-def audit(catalog: Catalog, look: Looker = look_at) -> Audit:
+def audit(catalog: Catalog) -> Audit:
     listed = [(split, photo) for split, photos in catalog.splits.items() for photo in photos]
-    looks = look([catalog.root / photo.path for _, photo in listed], catalog.banner)
+    looks = look_at([catalog.root / photo.path for _, photo in listed], catalog.banner)
     unreadable = [Problem(listed[index][1].path, reason) for index, reason in sorted(looks.unreadable.items())]
     readable = looks.readable(listed)
     photos = [photo for _, photo in readable]
-    grouped = group_photographs(catalog, photos, looks, np.array([split == "train" for split, _ in readable], bool))
+    grouped = group_photographs(catalog, photos, looks)
     groups = dict(zip((photo.path for photo in photos), grouped.numbers.tolist(), strict=True))
 
     problems, copies = list(unreadable), []
@@ -61,17 +60,17 @@ def audit(catalog: Catalog, look: Looker = look_at) -> Audit:
     for label, name in enumerate(catalog.classes if "train" in catalog.splits else ()):
         if counts[label] < TINY_CLASS:
             problems.append(Problem(name, f"a tiny class: {counts[label]} to train on, where {TINY_CLASS} is few"))
-    found = Audit(unreadable, copies, problems, groups, looks.notes)
-    found.problems += _groups_across_splits(catalog, found)
+    found = Audit(unreadable, copies, problems, groups)
+    found.problems += _left_out_of_the_score(catalog, found)
     found.problems += catalog.problems
     return found
 
 
-def _groups_across_splits(catalog: Catalog, found: Audit) -> list[Problem]:
-    """Copies are named as such already."""
-    copies = {path for paths in found.copies for path in paths}
-    reason = "of one burst or group with a training photograph, so it will not be scored"
-    return [Problem(path, reason) for path in found.with_training(catalog) if path not in copies]
+def _left_out_of_the_score(catalog: Catalog, found: Audit) -> list[Problem]:
+    """Those that are not named as a duplicate already."""
+    named = {path for path, _ in found.problems}
+    reason = "shares a burst, a group or its content with a training photograph, so it will not be scored"
+    return [Problem(path, reason) for path in found.with_training(catalog) if path not in named]
 
 
 def refuse_unreadable(unreadable: list[Problem], root: Path, command: str) -> None:

@@ -11,7 +11,6 @@ from ...photos.boxes import split_box
 from ...photos.content import digest
 from ..catalog import Catalog, Photo
 from .copies import find_copies
-from .likeness import alike_across
 from .looks import Looks
 
 BURST_GAP = 10  # seconds between two frames
@@ -38,8 +37,14 @@ class Groups(NamedTuple):
     copies: list[list[int]]
 
 
-def group_photographs(catalog: Catalog, photos: Sequence[Photo], looks: Looks, is_learned: np.ndarray) -> Groups:
-    """The one rule for groups. Each kind of evidence adds to the others. The photographs must be readable."""
+def group_photographs(
+    catalog: Catalog, photos: Sequence[Photo], looks: Looks, alike: Sets = (), embeddings: np.ndarray | None = None
+) -> Groups:
+    """The one rule for groups. Each kind of evidence adds to the others. The photographs must be readable.
+
+    `alike` and `embeddings` come from a network. They form folds, hold-outs and intervals, and never leave a
+    photograph out of a score.
+    """
     paths = [catalog.root / photo.path for photo in photos]
     labels = np.array([photo.label for photo in photos], int)
 
@@ -47,14 +52,12 @@ def group_photographs(catalog: Catalog, photos: Sequence[Photo], looks: Looks, i
         """Frames that differ a little, and have two labels or two times, are two photographs."""
         return bool(labels[i] == labels[j] and not abs(looks.times[i] - looks.times[j]) > 0)
 
-    copies = find_copies(looks.thumbnails, paths, looks.scenes[0].vectors if looks.scenes else None, may_be_edits)
+    copies = find_copies(looks.thumbnails, paths, embeddings, may_be_edits)
     of_one_original: dict[str, Sets] = {"their photograph": _of_one_photograph(paths), "copies": copies}
     evidence = {"what the data declare": _declared(catalog, photos), **of_one_original}
     if not catalog.no_groups:
         evidence["capture times"] = list(bursts(labels, looks.times))
-        # A copy in a test split counts as learned here, or it would draw in every shoot that looks like it.
-        is_seen = must_not_be_scored(connect(len(photos), evidence).numbers, is_learned)
-        evidence["likeness"] = alike_across(looks.scenes, labels, is_seen)
+        evidence["likeness"] = alike
     numbers, kinds = connect(len(photos), evidence)
     return Groups(numbers, kinds, connect(len(photos), of_one_original).numbers, copies)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -10,19 +11,22 @@ from ...photos.content import digest, digests
 from ...utils.errors import some_of
 from ..catalog import Catalog, Photo
 from .evidence import group_photographs, must_not_be_scored
-from .looks import Looker
+from .looks import look_at
 
 WHY_UNSCORED = "the model has learned from them, from copies of them, or from others of their group"
 ALL_SEEN = (
     "The model has learned from every one of these photographs, or from its copy or its group, so a score would mean "
     "nothing. Photograph other specimens to test on. If every photograph shows another already, pass --no-groups."
 )
+# So many next frames show a split that cuts through bursts. Separate shoots of the shared sets have up to 2.4%.
+_MANY_IN_BURSTS, _FEWEST_IN_BURSTS = 0.05, 3
 
 
 @dataclass
 class Seen:
     paths: set[str] = field(default_factory=set)  # of the catalog's photographs that must not be scored
     groups: dict[str, int] = field(default_factory=dict)  # by path, for the interval of a score
+    learned: list[Photo] = field(default_factory=list)  # its training photographs that are at hand
     notes: list[str] = field(default_factory=list)
 
 
@@ -49,7 +53,21 @@ def on_unscored_classes(classes: Sequence[str], scored_labels: Iterable[int]) ->
     ]
 
 
-def find_seen(catalog: Catalog, learned: Collection[str], home: Iterable[list[Photo]], look: Looker) -> Seen:
+def on_cut_bursts(in_bursts: int, scored: int, top1: float, grouped_top1: float | None) -> str:
+    """Why a split's `top1` flatters, or nothing. `grouped_top1` is from folds or a hold-out of whole groups."""
+    are_many = in_bursts >= max(_FEWEST_IN_BURSTS, _MANY_IN_BURSTS * scored)
+    if not are_many or (grouped_top1 is not None and top1 <= grouped_top1):
+        return ""
+    reason = (
+        f"The split cuts through bursts: {in_bursts:,} of its {scored:,} photographs are all but the same as a "
+        f"training one, so its top-1 of {top1:.1f} is too good."
+    )
+    if grouped_top1 is None:
+        return f"{reason} Split the photographs by shoot, or put them all into training."
+    return f"{reason} Expect the {grouped_top1:.1f} of photographs whose whole burst was kept from training."
+
+
+def find_seen(catalog: Catalog, learned: Collection[str], home: Iterable[list[Photo]]) -> Seen:
     """What a model has seen of a data set, which has the model's labels.
 
     Args:
@@ -73,14 +91,14 @@ def find_seen(catalog: Catalog, learned: Collection[str], home: Iterable[list[Ph
                 absent.remove(content)
                 photos.append(photo)
 
-    looks = look([catalog.root / photo.path for photo in photos], catalog.banner)
+    looks = look_at([catalog.root / photo.path for photo in photos], catalog.banner)
     photos = looks.readable(photos)
     # A model that learned from a whole photograph has seen every box in it.
     paths = [catalog.root / photo.path for photo in photos]
     is_learned = np.array([digest(path) in known or digest(file_of(path)) in known for path in paths], bool)
-    groups = group_photographs(catalog, photos, looks, is_learned).numbers
+    groups = group_photographs(catalog, photos, looks).numbers
 
-    seen = Seen(notes=looks.notes)
+    seen = Seen(learned=list(compress(photos, is_learned)))
     for photo, group, is_seen in zip(
         looks.readable(own), groups.tolist(), must_not_be_scored(groups, is_learned), strict=False
     ):

@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...photos.boxes import file_of
 from ...utils.errors import PartError
+from ...utils.extensions import extension
 from ...utils.versions import SPLIT_FORMAT
 from ..catalog import Catalog, Photo
 
@@ -23,6 +24,7 @@ class Split:
     skipped: list[str] = field(default_factory=list)  # unreadable images
     unscored: list[str] = field(default_factory=list)  # val and test images that must not be scored: see seen.py
     groups: dict[str, int] | None = None  # of the val images, by path. None: they were not recorded
+    in_bursts: list[str] = field(default_factory=list)  # val and test images that look like a training one's next frame
 
     def apply(self, catalog: Catalog) -> Catalog:
         held, skipped, unscored = set(self.holdout), set(self.skipped), set(self.unscored)
@@ -41,15 +43,28 @@ class Split:
         return SPLIT_FORMAT.read(path, cls)
 
 
-def split_by_groups(catalog: Catalog, audited: "Audit", share: float, learned: Collection[str] = ()) -> Split:
-    """A hold-out of that `share` where there is no val split, and what of val and test must not be scored."""
-    split = Split(skipped=[problem.path for problem in audited.unreadable])
-    left = split.apply(catalog).splits
-    if share and "val" not in left:
-        split.holdout = choose_holdout(left.get("train", []), share, 0, audited.copies, learned, audited.groups)
-    split.unscored = audited.with_training(split.apply(catalog))
-    if audited.groups:
-        split.groups = {path: audited.groups[path] for path, _ in split.apply(catalog).splits.get("val", [])}
+def likeness_device(catalog: Catalog, benchmark: str | None, device: Any) -> Any:
+    """None for a config of a `benchmark` on data in a benchmark's layout, which hold no bursts."""
+    return None if benchmark and catalog.is_benchmark else device
+
+
+def split_by_groups(
+    catalog: Catalog, audited: "Audit", share: float, device: Any = None, learned: Collection[str] = ()
+) -> Split:
+    """A hold-out of that `share` where there is no val split, and what of val and test must not be scored.
+
+    With a `device`, the workbench's network also groups the photographs that will calibrate the model by their look.
+    """
+    split = Split(skipped=[problem.path for problem in audited.unreadable], unscored=audited.with_training(catalog))
+    left = split.apply(catalog)
+    groups = audited.groups
+    find_bursts = extension("find_bursts") if device and groups and (share or "val" in left.splits) else None
+    if find_bursts:
+        groups, split.in_bursts = find_bursts(left, device) or (groups, [])
+    if share and "val" not in left.splits:
+        split.holdout = choose_holdout(left.splits.get("train", []), share, 0, audited.copies, learned, groups)
+    if groups:
+        split.groups = {path: groups[path] for path, _ in split.apply(catalog).splits.get("val", [])}
     return split
 
 

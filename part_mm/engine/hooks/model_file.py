@@ -44,6 +44,7 @@ class ModelFileHook(Hook):
         self.losses: list[torch.Tensor] = []
         self.metrics: dict[str, float] = {}
         self.validated_at = -1
+        self.card: ModelCard | None = None  # once the run has ended
         self.seen: set[str] = set()
         self.training_files: list[tuple[str, int, str]] = []  # name, label and digest, to hold a resumed run to
 
@@ -87,7 +88,7 @@ class ModelFileHook(Hook):
     def after_train(self, runner: Any) -> None:
         self._catch_up(runner)
         held_out = validates(runner) and scored_split(runner.val_dataloader) == "val"
-        card = self._card(runner, self.metrics.get("calibration/temperature") if held_out else None)
+        self.card = card = self._card(runner, self.metrics.get("calibration/temperature") if held_out else None)
         for hook in runner.hooks:
             if isinstance(hook, MarginHook) and is_main_process():
                 card.likely_wrong_labels = hook.likely_wrong_labels(innermost(runner.train_dataloader.dataset))

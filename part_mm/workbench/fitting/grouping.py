@@ -1,16 +1,17 @@
 """The groups of `fit`'s photographs, by the rule of datasets/groups/."""
 
 from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from ...datasets.catalog import Catalog
+from ...datasets.catalog import Catalog, Photo
 from ...datasets.groups.evidence import Groups, group_photographs, must_not_be_scored
-from ...datasets.groups.looks import Looks, look_at
-from ...utils.errors import PartError
+from ...datasets.groups.looks import Looks
 from ..recognizers.frozen import FrozenNetwork
 from ..recognizers.frozen_features import THUMBNAIL, TIME, scene_feature, scenes_of
-from ..recognizers.scenes import looker_for
+from ..recognizers.scenes import Described, describe, describer_for
 from .embedding import Embedded
 
 
@@ -23,33 +24,56 @@ def features_for(networks: Sequence[FrozenNetwork]) -> list[str]:
 
 
 def group_training(catalog: Catalog, training: Embedded, networks: Sequence[FrozenNetwork]) -> Groups:
-    looks = _looks(catalog, [training], networks)
-    looks.scenes = looks.scenes or scenes_of(networks, training.features)  # Without the describer, these serve.
-    groups = group_photographs(catalog, training.photos, looks, np.ones(len(training.photos), bool))
-    if looks.notes and "likeness" in groups.evidence:
-        groups.evidence[-1] = "likeness (by the backbones, since DINOv2-S cannot be downloaded)"
-    return groups
+    described = _described(catalog, training, _describer(catalog, networks))
+    described.scenes = described.scenes or scenes_of(networks, training.features)  # Under PART_MM_SCENES=none.
+    return described.groups(catalog)
+
+
+class OtherGroups(NamedTuple):
+    """Of the val and test photographs."""
+
+    is_leaked: np.ndarray  # for each of them
+    numbers: list[int]  # the group of each that is not
+    in_bursts: list[str]  # the paths of those that are not, and still look like a training one's next frame
 
 
 def group_others(
     catalog: Catalog, training: Embedded, others: Embedded, networks: Sequence[FrozenNetwork]
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each val and test photograph: its group, and whether training has any of it."""
+) -> OtherGroups:
     if catalog.is_official:
-        return np.arange(len(others.photos)), np.zeros(len(others.photos), bool)
+        return OtherGroups(np.zeros(len(others.photos), bool), list(range(len(others.photos))), [])
     photos = [*training.photos, *others.photos]
     is_learned = np.arange(len(photos)) < len(training.photos)
-    numbers = group_photographs(catalog, photos, _looks(catalog, [training, others], networks), is_learned).numbers
-    return numbers[~is_learned], must_not_be_scored(numbers, is_learned)[~is_learned]
+    shown = group_photographs(catalog, photos, _looks([training, others])).numbers
+    is_leaked = must_not_be_scored(shown, is_learned)[~is_learned]
+
+    describer = _describer(catalog, networks)
+    if describer is None:
+        return OtherGroups(is_leaked, shown[~is_learned][~is_leaked].tolist(), [])
+    numbers: dict[Photo, int] = {}
+    in_bursts = []
+    learned = describe(catalog, training.photos, describer)
+    scored = list(compress(others.photos, ~is_leaked))
+    in_val = set(catalog.splits.get("val", []))
+    for is_val in True, False:  # Each split is grouped alone, as `report` groups it.
+        split = describe(catalog, [photo for photo in scored if (photo in in_val) == is_val], describer)
+        numbers |= zip(split.photos, split.groups(catalog).numbers.tolist(), strict=True)
+        in_bursts += split.in_bursts_of(learned)
+    return OtherGroups(is_leaked, [numbers[photo] for photo in scored], sorted(in_bursts))
 
 
-def _looks(catalog: Catalog, sets: list[Embedded], networks: Sequence[FrozenNetwork]) -> Looks:
-    look = looker_for(catalog, networks[0].renormalise.device, networks)
-    if look is look_at:  # All that it would find is at hand.
-        thumbnails = [small for embedded in sets for small in embedded.features[THUMBNAIL]]
-        return Looks(thumbnails, np.concatenate([embedded.features[TIME] for embedded in sets]))
-    paths = [catalog.root / photo.path for embedded in sets for photo in embedded.photos]
-    looks = look(paths, catalog.banner)
-    if looks.unreadable:
-        raise PartError(f"{paths[min(looks.unreadable)]} could be read a moment ago, and now cannot. Run `fit` again.")
-    return looks
+def _describer(catalog: Catalog, networks: Sequence[FrozenNetwork]) -> FrozenNetwork | None:
+    return describer_for(catalog, networks[0].renormalise.device, networks)
+
+
+def _described(catalog: Catalog, embedded: Embedded, describer: FrozenNetwork | None) -> Described:
+    return (
+        describe(catalog, embedded.photos, describer)
+        if describer
+        else Described(embedded.photos, _looks([embedded]), [])
+    )
+
+
+def _looks(sets: list[Embedded]) -> Looks:
+    thumbnails = [small for embedded in sets for small in embedded.features[THUMBNAIL]]
+    return Looks(thumbnails, np.concatenate([embedded.features[TIME] for embedded in sets]))

@@ -29,6 +29,7 @@ class HeldOut:
     splits: list[str] = field(default_factory=list)
     groups: list[int] = field(default_factory=list)
     unscored: list[str] = field(default_factory=list)  # the paths of the others, which share a group with training
+    in_bursts: list[str] = field(default_factory=list)  # the paths of those that look like next frames of training
 
     @classmethod
     def of(
@@ -36,7 +37,7 @@ class HeldOut:
     ) -> "HeldOut":
         if not others.photos:
             return cls(torch.zeros(0, solution.head.fc.in_features))
-        groups, is_seen = group_others(catalog, training, others, used)
+        is_seen, groups, in_bursts = group_others(catalog, training, others, used)
         (embeddings,) = solution.neck(tuple(others.embeddings(used).values()))
         photos = list(compress(others.photos, ~is_seen))
         in_val = set(catalog.splits.get("val", []))
@@ -45,7 +46,8 @@ class HeldOut:
             photos=photos,
             digests=list(compress(others.digests, ~is_seen)),
             splits=["val" if photo in in_val else "test" for photo in photos],
-            groups=groups[~is_seen].tolist(),
+            groups=groups,
+            in_bursts=in_bursts,
             unscored=sorted(photo.path for photo in compress(others.photos, is_seen)),
         )
 

@@ -17,6 +17,7 @@ from ...datasets.names import KnownNames, each_class_once
 from ...datasets.reading import NONE
 from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard, ModelFile
+from ...formats.own_data import reading_for
 from ...formats.taxonomy import Taxonomy
 from ...models.key_maps import within
 from ...utils.errors import PartError, some_of
@@ -24,7 +25,6 @@ from ..prediction.taxonomy import read_taxonomy
 from ..readers.class_names import read_names
 from ..recognizers import published
 from ..recognizers.loading import require_fit_record
-from ..recognizers.own_data import reading_for
 from ..recognizers.part_names import checked_part_names, numbered
 from ..recognizers.prototypes import Prototypes
 from .options import FitOptions, Framing

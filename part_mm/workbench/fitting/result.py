@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...datasets.groups.evidence import PHOTOGRAPH_MORE
-from ...datasets.groups.seen import on_unscored_classes
+from ...datasets.groups.seen import on_cut_bursts, on_unscored_classes
 from ...evaluation.accuracy import Accuracy
 from ...formats.model_file import MODEL_FILE
 from ...photos.content import digests
@@ -42,7 +42,7 @@ class FitResult:
     unknown_below: float
     changes: Changes | None = None
     notes: list[str] = field(default_factory=list)
-    accuracies: dict[str, Accuracy] = field(default_factory=dict)  # test, hold-out and cross-validated, with intervals
+    accuracies: dict[str, Accuracy] = field(default_factory=dict)  # with intervals, the leading one first
     harder: Accuracy | None = None  # where each class is learned from one half, and scored on the half least like it
     framing: dict[str, float] = field(default_factory=dict)  # of each backbone that predicts
 
@@ -53,6 +53,9 @@ class FitResult:
         if not solution.knows_strangers and len(record.learned_labels()) == len(card.classes):
             notes.append('There are too few photographs to place the threshold of "unknown".')
         accuracies = _accuracies(fitted)
+        if note := _on_cut_bursts(fitted, accuracies):
+            notes.insert(0, note)
+            accuracies = dict(sorted(accuracies.items(), key=lambda item: item[0] != "cross-validated"))
         top1 = {name: accuracy.top1 for name, accuracy in accuracies.items()}
         cross_validated = accuracies.get("cross-validated")
         unscored = set(digests(Path(card.photographs_root or "", path) for path in card.split.unscored))
@@ -130,6 +133,16 @@ def _accuracies(fitted: Fitted) -> dict[str, Accuracy]:
         if rows.any():
             accuracies[name] = Accuracy.of(labels[rows], predicted[rows], fitted.groups[rows])
     return accuracies
+
+
+def _on_cut_bursts(fitted: Fitted, accuracies: dict[str, Accuracy]) -> str:
+    record, split = fitted.record, fitted.record.held_out_split()
+    if split is None:
+        return ""
+    paths = {path for path, its_split in zip(record.paths, record.splits, strict=True) if its_split == split}
+    in_bursts = paths & set(fitted.network.card.split.in_bursts)
+    grouped = accuracies.get("cross-validated")
+    return on_cut_bursts(len(in_bursts), len(paths), accuracies[_SCORES[split]].top1, grouped.top1 if grouped else None)
 
 
 def _notes_on_the_score(fitted: Fitted) -> list[str]:

@@ -122,6 +122,7 @@ def _finished(
         split=Split(
             skipped=[problem.path for problem in training.unreadable],
             unscored=held_out.unscored,
+            in_bursts=held_out.in_bursts,
             groups={held_out.photos[row].path: held_out.groups[row] for row in held_out.val_rows},
         ),
         likely_wrong_labels=_likely_wrong_labels(record, solution, held_out, answers),

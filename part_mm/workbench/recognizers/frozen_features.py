@@ -10,13 +10,13 @@ from torch import Tensor
 
 from ...compat.autocast import autocast, default_dtype
 from ...datasets.groups.copies import thumbnail
-from ...datasets.groups.likeness import Scenes
 from ...models.families import IMAGENET
 from ...photos.content import digests
 from ...photos.images import UnreadableImage, capture_time, read_photo, resize
 from ...photos.pixels import PIXELS_VERSION
 from .batching import DIGEST, Features, Request, arithmetic, iter_cached_features
 from .frozen import FrozenNetwork
+from .likeness import Scenes
 from .part_cache import PartCache
 from .published import frozen_family
 

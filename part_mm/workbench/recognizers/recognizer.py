@@ -21,6 +21,7 @@ from ...compat.autocast import autocast, default_dtype
 from ...datasets.catalog import Catalog, Photo
 from ...datasets.layouts import read_catalog
 from ...formats.model_file import ModelCard
+from ...formats.own_data import reading_for
 from ...formats.preprocessing import Preprocessing
 from ...photos.files import is_present
 from ...photos.images import UnreadableImage
@@ -29,7 +30,6 @@ from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.label_margins import LabelMargin
 from ..evaluation.scored import Scored
 from .outputs import Outputs
-from .own_data import reading_for
 from .part_maps import PartMap
 from .ridge_head import RidgeHead
 

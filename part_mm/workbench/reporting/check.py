@@ -31,6 +31,7 @@ class Check:
             "reason": catalog.reason,
             "notes": catalog.notes,
             "problems": [problem._asdict() for problem in [*self.audit.problems, *catalog.warnings]],
+            "not_scored": self.audit.with_training(catalog),
             "trainable": self.trainable,
         }
 

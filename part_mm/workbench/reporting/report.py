@@ -10,9 +10,10 @@ import torch
 from scipy.special import softmax
 from tqdm import tqdm
 
-from ...datasets.catalog import Catalog, on_decided_held_out
-from ...datasets.groups.seen import ALL_SEEN, Seen, on_unscored_classes
+from ...datasets.catalog import Catalog, Photo, on_decided_held_out
+from ...datasets.groups.seen import ALL_SEEN, Seen, on_cut_bursts, on_unscored_classes
 from ...datasets.names import spaced
+from ...formats.own_data import grouped_figure, select_scored
 from ...formats.taxonomy import Taxonomy
 from ...photos.content import digests
 from ...photos.images import UnreadableImage
@@ -20,9 +21,8 @@ from ...utils.errors import PartError
 from ...utils.versions import REPORT_FORMAT
 from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.scored import Scored, score_image
-from ..recognizers.own_data import seen_of, split_for
 from ..recognizers.recognizer import Recognizer, ScoredData
-from ..recognizers.scenes import looker_for
+from ..recognizers.scenes import describe, describer_for
 from . import findings
 from .wrong_labels import LIKELY_FROM, likely_wrong_labels
 
@@ -74,20 +74,22 @@ def assess(
 ) -> Assessment:
     card, classes = recognizer.card, recognizer.classes
     catalog = recognizer.read_data(data_root, reading).with_classes(classes)
-    seen = seen_of(card, catalog, looker_for(catalog, recognizer.device, recognizer.network.modules()))
-    split = replace(split_for(card, catalog, seen), skipped=[])
-    catalog = split.apply(catalog)
+    chosen = select_scored(card, catalog)
+    catalog = replace(chosen.split, skipped=[]).apply(catalog)
 
     data, unreadable = _score_all(recognizer, catalog)
     if not data.images:
         raise PartError(f"None of the images in {catalog.root} can be read. `part-mm check` tells why.")
-    selection = _select(recognizer, data, seen)
-    not_scored = len(split.unscored)
-    if selection.name == "all":
-        not_scored += len(data.images) - len(selection.images)
-
-    groups = _groups(recognizer, catalog, selection, seen)
-    notes = [*seen.notes, *on_decided_held_out(catalog)]
+    selection = _select(recognizer, data, chosen.name, chosen.photos)
+    groups, in_bursts = _groups(recognizer, catalog, selection, chosen.seen)
+    notes = [*chosen.seen.notes, *on_decided_held_out(catalog)]
+    grouped = grouped_figure(card)
+    top1 = findings.accuracy(selection.images)["top1"]
+    if note := on_cut_bursts(in_bursts, len(selection.images), top1, grouped[1] if grouped else None):
+        notes.insert(0, note)
+        if leading := _grouped_selection(recognizer, data):
+            selection = leading
+            groups, _ = _groups(recognizer, catalog, selection, chosen.seen)
     notes += on_unscored_classes(list(map(spaced, classes)), (image.label for image in selection.images))
     scores = _scores_of_every_class(recognizer, catalog, selection.images)
     figures = Report(
@@ -95,7 +97,7 @@ def assess(
         model={"name": name, "created": card.created},
         data=catalog.root.name,
         scored_on=selection.name,
-        not_scored=not_scored,
+        not_scored=0 if chosen.name == "train" and selection.name == "cross-validated" else chosen.left_out,
         accuracy=findings.accuracy(selection.images, groups),
         history=card.history,
         recall=findings.recall(selection.images, classes),
@@ -163,35 +165,49 @@ def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, li
     return data, [unreadable[index] for index in sorted(unreadable)]
 
 
-def _select(recognizer: Recognizer, data: ScoredData, seen: Seen) -> _Selection:
-    """The images that give the most honest score."""
-    for split, name in ("test", "test"), ("val", "hold-out"):
-        if images := [image for image in data.images if image.split == split]:
-            return _Selection(name, images)
-
-    learned = set(recognizer.card.seen or ())
-    cross_validated = recognizer.cross_validated()
-    unseen, held_out = [], []
-    for image, digest in zip(data.images, data.digests, strict=True):
-        if digest not in learned and image.path not in seen.paths:
-            unseen.append(image)
-        elif digest in cross_validated:
-            held_out.append(cross_validated[digest]._replace(path=image.path, label=image.label))
-    if held_out:
-        return _Selection("cross-validated", held_out + unseen)
-    if unseen:
-        return _Selection("all", unseen, is_flattered=recognizer.card.seen is None)
-    raise PartError(ALL_SEEN)
+def _select(recognizer: Recognizer, data: ScoredData, split: str, photos: list[Photo]) -> _Selection:
+    """What `test` scores. Where that lies in no split, the cross-validated answers on training's are added."""
+    paths = {photo.path for photo in photos}
+    unseen = [image for image in data.images if image.split == split and image.path in paths]
+    if split == "train" and (cross_validated := _cross_validated(recognizer, data)):
+        return _Selection("cross-validated", cross_validated + unseen)
+    if not unseen:
+        raise PartError(ALL_SEEN)
+    name = {"test": "test", "val": "hold-out", "train": "all"}[split]
+    return _Selection(name, unseen, is_flattered=split == "train" and recognizer.card.seen is None)
 
 
-def _groups(recognizer: Recognizer, catalog: Catalog, selection: _Selection, seen: Seen) -> list[int]:
-    """Of the scored images, for the interval."""
+def _grouped_selection(recognizer: Recognizer, data: ScoredData) -> _Selection | None:
+    """The photographs whose whole group was kept from training, if these data hold them."""
+    if cross_validated := _cross_validated(recognizer, data):
+        return _Selection("cross-validated", cross_validated)
+    held = set(recognizer.card.split.holdout)
+    images = [image for image in data.images if image.split == "val" and image.path in held]
+    return _Selection("hold-out", images) if images else None
+
+
+def _cross_validated(recognizer: Recognizer, data: ScoredData) -> list[Scored]:
+    answers = recognizer.cross_validated()
+    return [
+        answers[digest]._replace(path=image.path, label=image.label)
+        for image, digest in zip(data.images, data.digests, strict=True)
+        if image.split == "train" and digest in answers
+    ]
+
+
+def _groups(recognizer: Recognizer, catalog: Catalog, selection: _Selection, seen: Seen) -> tuple[list[int], int]:
+    """The scored images' groups, for the interval, and how many of the images lie in training's bursts."""
     images = selection.images
     if selection.name == "cross-validated":
         as_fitted = recognizer.training_groups()
         contents = digests(catalog.root / image.path for image in images)
-        return [as_fitted.get(digest, -1 - row) for row, digest in enumerate(contents)]
-    return [seen.groups.get(image.path, -1 - row) for row, image in enumerate(images)]
+        return [as_fitted.get(digest, -1 - row) for row, digest in enumerate(contents)], 0
+    describer = None if catalog.is_official else describer_for(catalog, recognizer.device, recognizer.network.modules())
+    if describer is None:
+        return [seen.groups.get(image.path, -1 - row) for row, image in enumerate(images)], 0
+    scored = describe(catalog, [Photo(image.path, image.label) for image in images], describer)
+    in_bursts = scored.in_bursts_of(describe(catalog, seen.learned, describer))
+    return scored.groups(catalog).numbers.tolist(), len(in_bursts)
 
 
 def _scores_of_every_class(

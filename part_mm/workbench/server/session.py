@@ -12,11 +12,11 @@ from ...datasets.layouts import read_catalog
 from ...datasets.reading import NONE, Reading
 from ...engine.hooks.speed import reuse_freed_memory
 from ...formats.model_file import ModelCard
+from ...formats.own_data import reading_for
 from ...photos.files import relative
 from ...utils.errors import PartError
 from ..fitting.options import FitOptions
 from ..recognizers.loading import recognizer_for
-from ..recognizers.own_data import reading_for
 from ..recognizers.recognizer import Recognizer
 from ..tables.decision_table import decisions_path
 from ..tables.decisions import Outcome, catalog_of_decisions_alone

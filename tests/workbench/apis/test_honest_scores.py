@@ -14,6 +14,7 @@ from PIL import Image
 import part_mm
 from part_mm import PartError
 from part_mm.datasets.dataset import FineGrainedDataset
+from part_mm.datasets.groups.seen import on_cut_bursts
 from part_mm.datasets.groups.splits import Split
 from part_mm.datasets.layouts import read_catalog
 from part_mm.engine.options import TrainOptions
@@ -93,7 +94,7 @@ def test_check_train_and_fit_agree_on_a_val_split_with_mirrors_and_a_training_sp
 
 
 def write_leaky(root, folders, seed):
-    """Synthetic, in CUB's layout. Some test photographs leak, each in its own way, and their paths are returned."""
+    """Synthetic, in CUB's layout. It returns the paths of the test photographs that are shown to leak."""
     random = np.random.default_rng(seed)
     leaks = {
         "exact": lambda image: image,
@@ -113,7 +114,7 @@ def write_leaky(root, folders, seed):
         image.save(path, exif=exif.tobytes())
         leak(image).save(folders / "test" / path.parent.name / f"{kind}.png", exif=exif.tobytes())
     write_cub(root, folders)
-    leaked = {digest(folders / "test" / name / f"{kind}.png") for kind in leaks for name in "ab"}
+    leaked = {digest(folders / "test" / name / f"{kind}.png") for kind in leaks.keys() - {"burst"} for name in "ab"}
     tested = [path for path, _ in read_catalog(root).splits["test"]]
     return sorted(path for path in tested if digest(root / path) in leaked)
 
@@ -141,7 +142,7 @@ def with_scenes(tiny, monkeypatch):
 def test_fit_train_test_and_report_leave_out_the_same_photographs(seed, with_scenes, tmp_path):
     data = tmp_path / "cub"
     expected = write_leaky(data, tmp_path / "folders", seed)
-    assert len(expected) == 5
+    assert len(expected) == 4
     backbone = ["tiny-dino", "tiny-siglip"][seed]
     trained = quick_train(data, tmp_path / "run", epochs=1, holdout=0)
     for outcome in part_mm.fit(data, backbone=backbone, parts=0), trained:
@@ -150,14 +151,51 @@ def test_fit_train_test_and_report_leave_out_the_same_photographs(seed, with_sce
         part_mm.test(outcome.checkpoint, data_root=elsewhere, work_dir="tested")
         assert Split.load(Path("tested/test_split.json")).unscored == expected
         figures = part_mm.report(outcome.checkpoint, elsewhere, "out")
-        assert (figures["not_scored"], figures["accuracy"]["images"]) == (5, 8)
-    assert len({problem.path for problem in part_mm.check(data).audit.problems} & set(expected)) == 4  # no network
+        assert (figures["not_scored"], figures["accuracy"]["images"]) == (4, 9)
+    assert part_mm.check(data).as_json()["not_scored"] == expected
+
+
+def write_bursts(root, scenes, split_of):
+    """Three frames of each scene. The labels mean nothing, so only a frame of the same scene can tell one."""
+    for scene, frame in itertools.product(range(scenes), range(3)):
+        moved = np.roll(textured(scene), (80 * frame, 107 * frame), (0, 1))
+        write_image(Path(root, split_of(scene, frame), "ab"[scene % 2], f"{scene}_{frame}.png"), moved)
+
+
+def test_the_grouped_figure_leads_in_every_command_where_a_split_cuts_through_bursts(with_scenes, cli, monkeypatch):
+    describe = FrozenNetwork.describe
+
+    def by_scene(network, images, *options):
+        found = describe(network, images, *options)
+        return found | {"embedding": found["scene"]}
+
+    monkeypatch.setattr(FrozenNetwork, "describe", by_scene)
+    monkeypatch.setattr(FrozenNetwork, "forward", lambda network, images: network.describe(images)["embedding"])
+    write_bursts("data", 20, lambda scene, frame: "train" if frame else "test")
+    result = part_mm.fit("data", "run", backbone="tiny-dino", parts=0, framing=1)
+    assert result.test_top1 > result.cross_validated_top1 + 15
+    leading = f"cross-validated top-1: {result.cross_validated_top1:.1f}"
+    printed = [result.summary([]) + str(result), cli("test", "run/model.pth")]
+    printed.append(cli("report", "run/model.pth", "--data-root", "data", "--out", "out"))
+    for text in printed:
+        assert "20 of its 20 photographs are all but the same as a training one" in text
+        assert leading in text.splitlines()[-1]
+
+    plan = make_plan(TrainOptions("demo", "data", holdout=0.3))[0]
+    assert (len(plan.split.in_bursts), plan.split.unscored, len(plan.split.holdout)) == (20, [], 12)
+
+
+@pytest.mark.parametrize(
+    ("in_bursts", "scored", "top1", "grouped", "said"),
+    [(2, 347, 80, 72, ""), (2, 10, 100, 70, ""), (33, 157, 80, 84, ""), (33, 157, 100, 84, "Expect the 84.0")],
+)
+def test_a_split_flatters_only_with_many_next_frames_and_a_higher_score(in_bursts, scored, top1, grouped, said):
+    note = on_cut_bursts(in_bursts, scored, top1, grouped)
+    assert (said in note, bool(note)) == (True, bool(said))
 
 
 def test_groups_do_not_depend_on_the_backbone_and_a_hold_out_keeps_them(with_scenes, tmp_path):
-    for scene, frame in itertools.product(range(12), range(3)):
-        moved = np.roll(textured(scene), (80 * frame, 107 * frame), (0, 1))
-        write_image(Path(f"data/{'ab'[scene % 2]}/{scene}_{frame}.png"), moved)
+    write_bursts("data", 12, lambda scene, frame: "")
     groups = [part_mm.fit("data", backbone=name, parts=0).groups for name in ("tiny-dino", "tiny-siglip")]
     assert groups == [12, 12]
     held_out = make_plan(TrainOptions("demo", "data", holdout=0.3))[0].split.holdout
@@ -165,9 +203,14 @@ def test_groups_do_not_depend_on_the_backbone_and_a_hold_out_keeps_them(with_sce
     assert FineGrainedDataset("data", "val", holdout=0.3).saved_split.holdout == held_out  # as MMPretrain's scripts do
 
 
-def test_without_a_network_train_says_what_it_cannot_tell(with_scenes, overlapping, monkeypatch):
+def test_without_a_network_a_split_is_scored_and_a_hold_out_is_refused(with_scenes, overlapping, monkeypatch):
     monkeypatch.setattr(published, "load_network", Mock(side_effect=CannotDownload("No network.")))
-    assert "tiny-dino cannot be downloaded" in str(make_plan(TrainOptions("demo", str(overlapping)))[0])
+    assert "40 test" in str(make_plan(TrainOptions("demo", str(overlapping), holdout=0))[0])
+    with pytest.raises(PartError, match=r"No network.*--no-groups.*PART_MM_SCENES=none"):
+        make_plan(TrainOptions("demo", str(overlapping), holdout=0.2))
+
+    write_cub(Path("cub"), overlapping)
+    assert make_plan(TrainOptions("part_r50_cub", "cub", tune=True))[0].split.holdout
 
 
 def test_mmpretrains_own_data_sets_and_scripts_leave_out_copies_too(tmp_path):

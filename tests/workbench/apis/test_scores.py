@@ -146,7 +146,7 @@ def test_a_val_split_is_scored_apart_from_the_test_split(tiny, tmp_path):
 def test_a_burst_is_left_out_whole_by_its_capture_times(tiny, overlapping, tmp_path, monkeypatch):
     """The same pixels twice, once with times. Each class is cut into bursts of three, a minute apart."""
     monkeypatch.setattr(
-        "part_mm.datasets.groups.likeness._ALIKE_OUTRIGHT", 2
+        "part_mm.workbench.recognizers.likeness._ALIKE", 2
     )  # No cosine reaches it, so likeness joins none.
     for path in sorted(overlapping.glob("train/*/*.png")):
         burst, frame = divmod(int(path.stem), 3)

@@ -8,11 +8,11 @@ from scipy.spatial.distance import mahalanobis
 from scipy.special import softmax
 
 from part_mm.datasets.groups.evidence import connect
-from part_mm.datasets.groups.likeness import Scenes, alike_sets
 from part_mm.workbench.evaluation.cross_validation import cross_validate, make_folds
 from part_mm.workbench.evaluation.familiarity import SHRINKAGE, familiarity, log_distance
 from part_mm.workbench.fitting.solving import solve
 from part_mm.workbench.fitting.strangers import fit_familiarity
+from part_mm.workbench.recognizers.likeness import Scenes, alike_sets
 from tests.reference import held_out_logits
 
 

@@ -8,9 +8,9 @@ from PIL import Image
 
 import part_mm
 from part_mm.datasets.layouts import read_catalog
+from part_mm.formats.own_data import reading_for
 from part_mm.photos.images import UnreadableImage, read_image
 from part_mm.workbench.readers.class_names import read_names
-from part_mm.workbench.recognizers.own_data import reading_for
 from tests.box_files import rows_of
 from tests.helpers import edited, photo, write_photos
 

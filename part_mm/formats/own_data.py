@@ -3,18 +3,18 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from ...datasets.catalog import Catalog, Photo
-from ...datasets.groups.looks import Looker
-from ...datasets.groups.seen import Seen, find_seen, outside_training, seen_in
-from ...datasets.groups.splits import Split
-from ...datasets.layouts import read_catalog
-from ...datasets.reading import Reading
-from ...formats.model_file import ModelCard
-from ...utils.errors import PartError
+from ..datasets.catalog import Catalog, Photo
+from ..datasets.groups.seen import Seen, find_seen, outside_training, seen_in
+from ..datasets.groups.splits import Split
+from ..datasets.layouts import read_catalog
+from ..datasets.reading import Reading
+from ..utils.errors import PartError
+from .model_file import ModelCard
 
 
 def reading_for(
@@ -31,9 +31,9 @@ def reading_for(
     return Reading.of(remembered).changed(given).as_dict()
 
 
-def seen_of(card: ModelCard, catalog: Catalog, look: Looker) -> Seen:
+def seen_of(card: ModelCard, catalog: Catalog) -> Seen:
     """Which photographs of a data set the model must not be scored on."""
-    return find_seen(catalog, card.seen or (), _homes(card, catalog.classes), look)
+    return find_seen(catalog, card.seen or (), _homes(card, catalog.classes))
 
 
 def _homes(card: ModelCard, classes: list[str]) -> Iterator[list[Photo]]:
@@ -51,14 +51,42 @@ def _homes(card: ModelCard, classes: list[str]) -> Iterator[list[Photo]]:
             yield placed(home.root, home.classes, home.photos())
 
 
-def split_for(card: ModelCard, catalog: Catalog, seen: Seen) -> Split:
-    """How to score the model: on its own hold-out, and on nothing that it has `seen`."""
-    split = replace(card.split, unscored=[])
+@dataclass
+class Selection:
+    """The photographs that `test` and `report` score."""
+
+    split: Split  # the model's own hold-out, and what must not be scored
+    name: str  # "test" or "val". "train" for photographs that lie in no split
+    photos: list[Photo]
+    left_out: int  # since the model has seen them
+    seen: Seen
+
+
+def select_scored(card: ModelCard, catalog: Catalog, wanted: str = "test") -> Selection:
+    """The `wanted` split or else the other, less what the model has seen. `catalog` has the model's labels."""
+    seen = seen_of(card, catalog)
     unscored = set(seen.paths)
     if catalog.is_official or (_is_its_data(card, catalog) and not catalog.no_groups):
-        unscored.update(card.split.unscored)  # It may have had more evidence when it was made.
-    split.unscored = sorted(photo.path for photo in outside_training(split.apply(catalog)) if photo.path in unscored)
-    return split
+        unscored.update(card.split.unscored)  # An earlier stage, or its hold-out, may have held their copies.
+    split = replace(card.split, unscored=[], skipped=[path for path in card.split.skipped if path not in seen.groups])
+    whole = split.apply(catalog)
+    candidates = outside_training(whole) or whole.splits.get("train", [])
+    split.unscored = sorted(photo.path for photo in candidates if photo.path in unscored)
+    left = split.apply(catalog).splits
+    name = next((name for name in (wanted, "test", "val") if name in left), "train")
+    photos = [photo for photo in left.get(name, []) if photo.path not in unscored]
+    return Selection(split, name, photos, len(split.unscored), seen)
+
+
+def grouped_figure(card: ModelCard) -> tuple[str, float] | None:
+    """The name and top-1 of the score on whole groups that were kept from training, if the model has one."""
+    if record := card.fit:
+        rows = [row for row in record.training_rows() if record.predicted[row] >= 0]
+        right = [record.predicted[row] == record.labels[row] for row in rows]
+        return ("cross-validated", 100 * fmean(right)) if right else None
+    if card.split.holdout and card.history and "top1" in card.history[-1]:
+        return "hold-out", card.history[-1]["top1"]
+    return None
 
 
 def _holds_its_photographs(card: ModelCard, data_root: str | Path, reading: Reading) -> bool:
