@@ -67,7 +67,7 @@ def test_a_test_split_refutes_a_promise_and_moves_no_threshold():
     alike = answers._replace(test_scores=np.full(20, 0.99), test_right=np.arange(20) < 16)
     assert choose_threshold(alike, 0.85) == choose_threshold(answers, 0.85)
     unlike = HeldOutAnswers.from_dict(json.loads(json.dumps(alike._replace(test_right=np.arange(20) < 12).as_dict())))
-    for held_out, precision, cause in (unlike, 0.85, "of the 20 test .* 12 are right"), (answers, 0.99, "the most"):
+    for held_out, precision, cause in (unlike, 0.85, "of the 20 test .* 12 are right"), (answers, 0.99, "No threshold"):
         with pytest.raises(PartError, match=cause) as refusal:
             choose_threshold(held_out, precision)
         offered = float(str(refusal.value).partition("`--precision ")[2].removesuffix("`."))
