@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...evaluation.accuracy import effective_count
-from ...utils.errors import PartError
+from ...evaluation.accuracy import effective_count, lower_bound
+from ...utils.errors import PartError, counted
 
-CONFIDENCE = 0.95
+_RISK = 0.05  # A promise is made with 95% confidence.
 _MOST_THRESHOLDS = 200
 
 
@@ -27,6 +27,7 @@ class HeldOutAnswers(NamedTuple):
     # Of the test split, which can only refute a threshold.
     test_scores: np.ndarray = np.zeros(0)
     test_right: np.ndarray = np.zeros(0, bool)
+    is_val: np.ndarray = np.zeros(0, bool)  # (N,), where a val split adds to cross-validated answers
 
     def as_dict(self) -> dict[str, Any]:
         """In types that JSON has."""
@@ -47,36 +48,33 @@ class CurvePoint:
     precision: float
     low: float  # the precision is at least this, with 95% confidence
     high: float  # and at most this, with the same
-    count: float  # of independent photographs that would tell as much as the accepted ones
+    groups: int  # of the accepted photographs
+    count: float  # of independent photographs that would tell as much as they do
     least_count: float  # the same, if all of a group answer as one
+    among: str  # the photographs that the shares are of, such as "314 cross-validated"
 
 
 def precision_curve(answers: HeldOutAnswers) -> list[CurvePoint]:
     """From the highest threshold to the lowest. Each point's bounds hold for it alone, not for the best of many."""
     descending = np.sort(answers.scores)[::-1]
     places = np.linspace(0, len(descending) - 1, min(len(descending), _MOST_THRESHOLDS)).round().astype(int)
+    among = f"{len(answers.scores):,} {answers.name}"
     points = []
     for threshold in np.unique(descending[places])[::-1].tolist():
         accepted = answers.scores >= threshold
         right = answers.right[accepted]
         groups = np.unique(answers.groups[accepted], return_inverse=True)[1]
         precision, count = float(right.mean()), effective_count(right, groups)
-        low, high = _lower_bound(precision, count), 1 - _lower_bound(1 - precision, count)
+        low, high = lower_bound(precision, count, _RISK), 1 - lower_bound(1 - precision, count, _RISK)
         least_count = effective_count(np.ones_like(right), groups)
-        points.append(CurvePoint(threshold, float(accepted.mean()), precision, low, high, count, least_count))
+        coverage, in_groups = float(accepted.mean()), int(groups.max()) + 1
+        points.append(CurvePoint(threshold, coverage, precision, low, high, in_groups, count, least_count, among))
     return points
-
-
-def _lower_bound(share: float, count: float, risk: float = 1 - CONFIDENCE) -> float:
-    """Clopper and Pearson's, which holds near 100% where the normal one does not."""
-    from scipy.special import betaincinv
-
-    return float(betaincinv(share * count, (1 - share) * count + 1, risk)) if share else 0.0
 
 
 def photographs_needed(precision: float) -> int:
     """With fewer, the bound stays below `precision` even if every answer is right."""
-    return math.ceil(math.log(1 - CONFIDENCE) / math.log(precision))
+    return math.ceil(math.log(_RISK) / math.log(precision))
 
 
 def widest_reaching(curve: list[CurvePoint], precision: float) -> CurvePoint | None:
@@ -90,8 +88,8 @@ def widest_reaching(curve: list[CurvePoint], precision: float) -> CurvePoint | N
     widest, risk = None, 0.0
     for place, point in enumerate(curve):
         if place in starts:
-            risk += (1 - CONFIDENCE) / len(starts)
-        if risk and _lower_bound(point.precision, point.count, risk) >= precision:
+            risk += _RISK / len(starts)
+        if risk and lower_bound(point.precision, point.count, risk) >= precision:
             widest = point
         else:
             risk = 0.0
@@ -112,47 +110,85 @@ def choose_threshold(answers: HeldOutAnswers, precision: float) -> CurvePoint:
     """The one rule for a promise of `precision`: its threshold, or a refusal that says what is lacking."""
     if not 0 < precision < 1:
         raise PartError(f"--precision {precision:g} must be a share between 0 and 1, such as 0.95.")
-    needed = photographs_needed(precision)
-    groups = len(np.unique(answers.groups))
-    if groups < needed:
-        in_groups = f", in {groups:,} groups" if groups < len(answers.groups) else ""
-        raise PartError(
-            f"A precision of {precision:g} can be shown only on {needed:,} or more independent {answers.name} "
-            f"photographs, and this model has {len(answers.groups):,}{in_groups}. Add labelled photographs"
-            f"{_or_less(answers, precision)}."
-        )
-    chosen = widest_reaching(precision_curve(answers), precision)
+    chosen = _first_reaching(_curves(answers), precision)
     if chosen is None:
+        raise PartError(f"{_what_is_lacking(answers, precision)}{_or_less(answers, precision)}.")
+    if refuted := _refutation(answers, chosen, precision):
+        split, right = refuted
         raise PartError(
-            f"No threshold shows a precision of {precision:g} on this model's {len(answers.scores):,} {answers.name} "
-            f"photographs. Correct or add labelled photographs{_or_less(answers, precision)}."
-        )
-    if _is_refuted(answers, chosen, precision):
-        right = answers.test_right[answers.test_scores >= chosen.threshold]
-        raise PartError(
-            f"The model's test split refutes a precision of {precision:g}: of the {len(right):,} test photographs that "
-            f"would be accepted, {right.sum():,} are right. They differ from the {answers.name} photographs that set "
-            "the threshold, as another shoot does. Put photographs like them into a val split, and make the model "
+            f"The model's {split} split refutes a precision of {precision:g}: of the {len(right):,} {split} "
+            f"photographs that would be accepted, {right.sum():,} are right. They differ from the photographs that set "
+            "the threshold, as another shoot does. Add photographs like them to the training split, and make the model "
             f"again{_or_less(answers, precision)}."
         )
     return replace(chosen, low=precision)  # That much is shown of a point that was chosen among many.
 
 
-def _is_refuted(answers: HeldOutAnswers, point: CurvePoint, precision: float) -> bool:
-    """Each test photograph counts as independent, which errs towards a refusal."""
-    right = answers.test_right[answers.test_scores >= point.threshold]
-    return len(right) > 0 and 1 - _lower_bound(1 - right.mean(), len(right)) < precision
-
-
 def most_promised(answers: HeldOutAnswers, below: float = 1.0) -> float:
     """The highest precision that `choose_threshold` grants, in whole percent, or 0 if it grants none."""
-    curve, groups = precision_curve(answers), len(np.unique(answers.groups))
+    curves = _curves(answers)
     for percent in range(math.ceil(100 * below) - 1, 0, -1):
         precision = percent / 100
-        point = widest_reaching(curve, precision) if groups >= photographs_needed(precision) else None
-        if point and not _is_refuted(answers, point, precision):
+        point = _first_reaching(curves, precision)
+        if point and not _refutation(answers, point, precision):
             return precision
     return 0.0
+
+
+def _curves(answers: HeldOutAnswers) -> list[list[CurvePoint]]:
+    """With the val split and then without, so that it takes a promise away only by refuting it."""
+    curves = [precision_curve(answers)]
+    if answers.is_val.any():
+        scores, right, groups = (each[~answers.is_val] for each in (answers.scores, answers.right, answers.groups))
+        curves.append(precision_curve(HeldOutAnswers(scores, right, groups, "cross-validated")))
+    return [curve for curve in curves if curve]
+
+
+def _first_reaching(curves: list[list[CurvePoint]], precision: float) -> CurvePoint | None:
+    for curve in curves:
+        if curve[-1].groups >= photographs_needed(precision) and (point := widest_reaching(curve, precision)):
+            return point
+    return None
+
+
+def _refutation(answers: HeldOutAnswers, point: CurvePoint, precision: float) -> tuple[str, np.ndarray] | None:
+    """The split that shows a lower precision, and which of its accepted answers are right.
+
+    Each photograph counts as independent, which errs towards a refusal.
+    """
+    val = np.flatnonzero(answers.is_val)
+    splits = {"val": (answers.scores[val], answers.right[val]), "test": (answers.test_scores, answers.test_right)}
+    for split, (scores, is_right) in splits.items():
+        right = is_right[scores >= point.threshold]
+        if len(right) and 1 - lower_bound(1 - right.mean(), len(right), _RISK) < precision:
+            return split, right
+    return None
+
+
+def _what_is_lacking(answers: HeldOutAnswers, precision: float) -> str:
+    needed, photographs = photographs_needed(precision), len(answers.scores)
+    groups = np.unique(answers.groups, return_inverse=True)[1]
+    count = len(np.unique(groups))
+    too_few = (
+        f"A precision of {precision:g} can be shown only on {needed:,} or more independent {answers.name} "
+        f"photographs, and this model has {photographs:,}"
+    )
+    if count == photographs < needed:
+        return f"{too_few}. That takes at least {needed - count:,} more. Add labelled photographs"
+    if count < needed:
+        return (
+            f"{too_few}, in {counted(count, 'group')}, such as bursts. That takes at least "
+            f"{counted(needed - count, 'more group')}. Photograph other specimens"
+        )
+    if (worth := math.floor(effective_count(answers.right, groups))) < needed:
+        return (
+            f"{too_few}. They count as {worth:,}, since most lie in a few large groups, such as bursts. "
+            "Photograph other specimens, a few frames of each"
+        )
+    return (
+        f"No threshold shows a precision of {precision:g} on this model's {photographs:,} {answers.name} photographs. "
+        "Correct or add labelled photographs"
+    )
 
 
 def _or_less(answers: HeldOutAnswers, precision: float) -> str:

@@ -72,10 +72,10 @@ class Summary:
         if acceptance := self.predictor.acceptance:
             accepted = sum(counts.accepted for counts in self.counts.values())
             for_a_person = sum(counts.for_a_person for counts in self.counts.values())
-            point, held_out = acceptance.point, self.predictor.recognizer.held_out_answers
+            point = acceptance.point
             notes.append(
                 f"{accepted:,} rows are accepted, and {for_a_person:,} are for a person. The threshold is a score of "
-                f"{point.threshold:.4f}. Of {len(held_out.scores):,} {held_out.name} photographs, {point.coverage:.0%} "
+                f"{point.threshold:.4f}. Of {point.among} photographs, {point.coverage:.0%} "
                 f"reach it, and {point.precision:.1%} of those are right (at least {point.low:.1%}, with 95% "
                 "confidence). A new site, season or camera can do worse, so check a sample of the accepted rows."
             )

@@ -56,8 +56,12 @@ def test_too_few_held_out_photographs_are_refused_with_the_number_needed():
         return HeldOutAnswers(scores, np.ones(count * frames, bool), np.arange(count).repeat(frames))
 
     assert choose_threshold(all_right(59), 0.95).coverage == 1
-    with pytest.raises(PartError, match=r"only on 59 or more .* has 580, in 58 groups"):
+    with pytest.raises(PartError, match=r"only on 59 or more .* has 580, in 58 groups.* at least 1 more group\."):
         choose_threshold(all_right(58, frames=10), 0.95)
+    with pytest.raises(PartError, match=r"has 56. That takes at least 3 more"):
+        choose_threshold(all_right(56), 0.95)
+    with pytest.raises(PartError, match=r"has 200. They count as 3, since"):
+        choose_threshold(all_right(200)._replace(groups=np.arange(200).clip(100)), 0.95)
     with pytest.raises(PartError, match="has 0"):
         choose_threshold(HeldOutAnswers.from_dict(all_right(0).as_dict()), 0.5)
 
@@ -72,3 +76,18 @@ def test_a_test_split_refutes_a_promise_and_moves_no_threshold():
             choose_threshold(held_out, precision)
         offered = float(str(refusal.value).partition("`--precision ")[2].removesuffix("`."))
         assert 0.7 < offered == choose_threshold(held_out, offered).low
+
+
+def with_val(right, val_right):
+    """All have one score."""
+    count = len(right) + len(val_right)
+    is_val = np.arange(count) >= len(right)
+    answers = HeldOutAnswers(np.ones(count), np.append(right, val_right), np.arange(count), "pooled", is_val=is_val)
+    return HeldOutAnswers.from_dict(json.loads(json.dumps(answers.as_dict())))
+
+
+def test_val_adds_to_the_other_answers_and_removes_a_promise_only_by_refuting_it():
+    assert choose_threshold(with_val(np.ones(40, bool), np.ones(21, bool)), 0.95).among == "61 pooled"
+    assert choose_threshold(with_val(np.ones(60, bool), np.arange(21) < 19), 0.95).among == "60 cross-validated"
+    with pytest.raises(PartError, match=r"val split refutes .* of the 21 val .* 15 are right"):
+        choose_threshold(with_val(np.ones(1000, bool), np.arange(21) < 15), 0.95)
