@@ -43,7 +43,7 @@ def report(
 
     name = "/".join(Path(model).absolute().parts[-2:]) if isinstance(model, str | Path) else "A loaded model"
     recognizer = recognizer_for(model, device, fold=True)
-    files = ReportFiles(Path(out), guide, recognizer, model, data_root)
+    files = ReportFiles(Path(out), guide, recognizer, model, dict(data_root=data_root, **(reading or {})))
     ranks = taxonomy_for(recognizer, taxonomy, (reading or {}).get("encoding"))
     assessment = assess(recognizer, name, data_root, reading, ranks)
     assessment.figures["background"] = background_share(recognizer, assessment.root, assessment.images)
@@ -122,12 +122,11 @@ def guide(
     """
     from ..explanation.class_choice import named_pair
     from ..pages.guide import write_guide
-    from ..pages.words import in_a_command
     from ..recognizers.loading import recognizer_for
 
     recognizer = recognizer_for(model, device, with_parts=True, data_root=data_root, reading=reading, dtype=dtype)
     asked = named_pair(recognizer.classes, label, versus)
-    return write_guide(recognizer, pairs, asked, Path(out), in_a_command(model, "MODEL"))
+    return write_guide(recognizer, pairs, asked, Path(out), model)
 
 
 def compare(

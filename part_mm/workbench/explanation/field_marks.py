@@ -19,7 +19,7 @@ class Mark:
     accuracy: float  # the mean of the two classes' recall, in percent
     low: float  # its lower bound, allowing for the number of parts that were tried
     photographs: int
-    typical: tuple[list[int], list[int]]  # each class's rows, the clearest first
+    clearest_first: list[int]  # their rows
 
     @property
     def tells(self) -> bool:
@@ -42,8 +42,7 @@ def judge_part(
     effective_count = 4 / sum(1 / len(set(groups[rows])) for rows in judged)
     low, _ = wilson_interval(accuracy, effective_count, 0.025 / parts_tried)
     clearest_first = np.argsort(-np.nan_to_num(margins, posinf=0)).tolist()
-    typical = [row for row in clearest_first if sides[row] == 0], [row for row in clearest_first if sides[row] == 1]
-    return Mark(part, 100 * accuracy, 100 * low, len(sides), typical)
+    return Mark(part, 100 * accuracy, 100 * low, len(sides), clearest_first)
 
 
 def _cross_validated_margins(descriptors: np.ndarray, sides: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -49,7 +49,11 @@ class Specimen:
 class PartStudy:
     part: int  # from 1
     mark: Mark | None  # None: too few photographs show it
-    showing: list[Specimen]  # those that the mark's rows refer to
+    showing: list[Specimen]  # With a mark, those in which this part points most clearly to their class come first.
+
+    @property
+    def tells(self) -> bool:
+        return self.mark is not None and self.mark.tells
 
 
 @dataclass
@@ -159,4 +163,5 @@ def _study_part(part: int, specimens: list[Specimen], second_label: int, num_par
     descriptors = np.array([specimen.descriptors for specimen in showing])[:, part - 1]
     sides = np.array([specimen.label == second_label for specimen in showing], int)
     groups = np.array([specimen.group for specimen in showing])
-    return PartStudy(part, judge_part(part, descriptors, sides, groups, num_parts), showing)
+    mark = judge_part(part, descriptors, sides, groups, num_parts)
+    return PartStudy(part, mark, [showing[row] for row in mark.clearest_first] if mark else showing)

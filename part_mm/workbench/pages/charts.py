@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ...utils.errors import counted
 from .fonts import lettered
 
 _BLUE = "#0072b2"
@@ -30,48 +31,54 @@ def show(axes: Any, picture: np.ndarray, title: str = "", size: int = 10) -> Non
     axes.axis("off")
 
 
+def _chart(figure: Figure, *place: int, **settings: Any) -> Any:
+    axes = figure.add_subplot(*place, **settings)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _label(axes: Any, words: str, x: float, y: float) -> None:
+    """Above a point, on the side that has more room."""
+    axes.annotate(words, (x, y), (0, 7), textcoords="offset points", ha="right" if x > 30 else "left", fontsize=8)
+
+
 def training_curves(history: list[dict[str, float]]) -> bytes:
     figure = new_figure(9, 2.8)
     titles = {"loss": "Training loss", "top1": "Validation top-1 (%)"}
     shown = [key for key in titles if any(key in epoch for epoch in history)]
     for i, key in enumerate(shown, 1):
-        axes = figure.add_subplot(1, 2, i, title=titles[key], xlabel="Epoch")
+        axes = _chart(figure, 1, 2, i, title=titles[key], xlabel="Epoch")
         points = [(epoch["epoch"], epoch[key]) for epoch in history if key in epoch]
         axes.plot(*zip(*points, strict=True), ".-", color=_BLUE)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.spines[["top", "right"]].set_visible(False)
     return figure_bytes(figure)
 
 
 def reliability(bins: list[dict[str, Any]]) -> bytes:
     figure = new_figure(4.2, 3.6)
-    axes = figure.add_subplot(xlabel="Mean score (%)", ylabel="Share that is right (%)", xlim=(0, 104), ylim=(-4, 110))
+    axes = _chart(figure, xlabel="Mean score (%)", ylabel="Share that is right (%)", xlim=(0, 104), ylim=(-4, 110))
     axes.plot([0, 100], [0, 100], ":", color="grey")
     axes.plot([b["score"] for b in bins], [b["accuracy"] for b in bins], "o-", color=_BLUE)
     for b in bins:
-        axes.annotate(
-            f"{b['count']} photos",
-            (b["score"], b["accuracy"]),
-            (-4, 9),
-            textcoords="offset points",
-            ha="right",
-            fontsize=8,
-        )
-    axes.spines[["top", "right"]].set_visible(False)
+        _label(axes, counted(b["count"], "photo"), b["score"], b["accuracy"])
     return figure_bytes(figure)
 
 
-def precision_against_coverage(curve: list[dict[str, float]]) -> bytes:
-    """From points in percent. The band lies between the two one-sided 95% bounds."""
+def precision_against_coverage(curve: list[dict[str, float]], marked: dict[str, Any] | None) -> bytes:
+    """From points in percent. The band lies between the two one-sided 95% bounds. `marked` is a level of precision."""
     figure = new_figure(4.8, 3.6)
-    axes = figure.add_subplot(xlabel="Share that is accepted (%)", ylabel="Right, of those (%)", xlim=(0, 100))
+    axes = _chart(figure, xlabel="Share that is accepted (%)", ylabel="Right, of those (%)", xlim=(0, 100))
     coverage, precision, low, high = (
         [point[key] for point in curve] for key in ("coverage", "precision", "low", "high")
     )
     axes.fill_between(coverage, low, high, color=_BLUE, alpha=0.2, lw=0)
     axes.plot(coverage, precision, color=_BLUE)
-    axes.set_ylim(max(0, min([90, *low[len(low) // 4 :]]) - 5), 101)  # The first few bounds would squash the rest.
+    in_view = [90, *low[len(low) // 4 :]]  # The first few bounds would squash the rest.
+    if marked and marked["accepted"]:
+        axes.plot(marked["accepted"], marked["right"], "ko", clip_on=False)
+        _label(axes, f"--precision {marked['precision']:g}", marked["accepted"], marked["right"])
+        in_view.append(marked["right"])
+    axes.set_ylim(max(0, min(in_view) - 5), 101)
     axes.grid(axis="y", color="#e6ebf1")
     axes.set_axisbelow(True)
-    axes.spines[["top", "right"]].set_visible(False)
     return figure_bytes(figure)

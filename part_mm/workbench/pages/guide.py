@@ -1,10 +1,10 @@
 """The pages of a field guide."""
 
+import hashlib
 import re
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -12,30 +12,33 @@ from tqdm import tqdm
 from ...formats.outputs import require_ours_or_absent
 from ...photos.drawing import draw_part_map
 from ...photos.images import fit_within, read_image
-from ...utils.errors import PartError
 from ...utils.files import write_text
 from ...utils.versions import GUIDE_FORMAT
 from ..evaluation.confusions import Pair
 from ..explanation.evidence import SHOWN_SIDE
+from ..explanation.field_marks import FEWEST, TELLING
 from ..explanation.guide import PairStudy, PartStudy, Specimen, study_pairs
+from ..prediction.runners import learned_from_boxes
 from ..recognizers.outlines import part_map
 from ..recognizers.part_maps import crop_part
 from ..recognizers.part_names import numbered
 from ..recognizers.recognizer import Recognizer
+from .commands import command_line
 from .html import data_url, jpeg, render
 from .sheets import hex_colour
 
 SHOWN_PARTS = 3
 SHOWN_CROPS = 5
 SHOWN_WHOLE = 6
+_CROP_SIDE = 320
 
 
 @dataclass
 class PartVerdict:
     name: str
-    accuracy: float | None  # None: too few photographs show it
-    low: float | None
-    tells: bool
+    accuracy: float | None = None  # None: too few photographs show it
+    low: float | None = None
+    tells: bool = False
 
 
 @dataclass
@@ -50,6 +53,14 @@ class PairPage:
     def telling(self) -> list[str]:
         return [part.name for part in self.parts if part.tells]
 
+    @property
+    def finding(self) -> str:
+        if not self.parts:
+            return "whole photographs"
+        if self.parts[0].accuracy is None:
+            return "too few photographs to judge a part"
+        return ", ".join(self.telling[:SHOWN_PARTS]) or "no single part tells them apart"
+
 
 @dataclass
 class Guide:
@@ -58,93 +69,82 @@ class Guide:
     why_no_parts: str | None = None
 
     def __str__(self) -> str:
-        lines = [f"Note: {self.why_no_parts}, so the pages show whole photographs."] if self.why_no_parts else []
-        for pair in self.pairs:
-            otherwise = "no single part tells them apart" if pair.parts else "whole photographs"
-            lines.append(f"{' / '.join(pair.classes)}: {', '.join(pair.telling) or otherwise}")
-        return "\n".join([*lines, str(self.index)])
+        notes = [f"Note: {self.why_no_parts}, so the pages show whole photographs."] if self.why_no_parts else []
+        findings = [f"{' / '.join(pair.classes)}: {pair.finding}" for pair in self.pairs]
+        return "\n".join([*notes, *findings, str(self.index)])
 
 
-def write_guide(recognizer: Recognizer, count: int, asked: Pair | None, out: Path, model: str) -> Guide:
-    """`model` stands for it in a command."""
+def write_guide(recognizer: Recognizer, count: int, asked: Pair | None, out: Path, model: object) -> Guide:
+    """`model` is as the user gave it. The pages of an earlier guide stay, since a report may link to them."""
     index, figures_file = out / "index.html", out / "guide.json"
     require_ours_or_absent(index, "a page")
     require_ours_or_absent(figures_file, "figures")
     studies = study_pairs(recognizer, count, asked)
-    pages = [out / _file_name(number, study, recognizer.classes) for number, study in enumerate(studies, 1)]
-    for page in pages:
-        require_ours_or_absent(page, "a page")
+    pairs = [_pair_page(recognizer, study, out) for study in studies]
+    for pair in pairs:
+        require_ours_or_absent(pair.page, "a page")
 
     assert recognizer.card.fit is not None
-    has_unnamed = any(name == numbered(part) for part, name in enumerate(recognizer.part_names, 1))
-    on_every_page = dict(split=recognizer.card.fit.held_out_split(), unnamed_in=model if has_unnamed else None)
-    pairs = []
-    for number, study in enumerate(tqdm(studies, "Writing the pages", leave=False, unit=" pairs", disable=None)):
-        following = pages[number + 1] if number + 1 < len(pages) else None
-        pairs.append(_write_pair(recognizer, study, pages[number], following=following, **on_every_page))
+    root, part_names = recognizer.training_set.root, recognizer.part_names
     guide = Guide(index, pairs, None if recognizer.has_parts else recognizer.why_no_parts)
-    write_text(index, render("guide_index.html", guide=guide, name=recognizer.training_set.root.name, **on_every_page))
-    _remove_earlier_pages(out, besides=pages)
-    figures = [{**vars(pair), "page": pair.page.name, "parts": list(map(vars, pair.parts))} for pair in guide.pairs]
+    page = partial(
+        render,
+        guide=guide,
+        split=recognizer.card.fit.held_out_split(),
+        command=partial(command_line, model),
+        has_unnamed=any(name == numbered(part) for part, name in enumerate(part_names, 1)),
+        boxes="BOXES" if learned_from_boxes(recognizer.card) else None,
+    )
+    for number, study in enumerate(tqdm(studies, "Writing the pages", leave=False, unit=" pairs", disable=None)):
+        telling = [part for part in study.parts if part.tells]
+        shown = (telling or [part for part in study.parts if part.showing])[:SHOWN_PARTS]
+        html = page(
+            "guide_pair.html",
+            number=number,
+            study=study,
+            shown=[(part, [_crops(root, part, label) for label in study.labels]) for part in shown],
+            wholes=[_whole_photographs(root, study.specimens, label) for label in study.labels],
+            part_names=part_names,
+            colour=hex_colour,
+            fewest=FEWEST,
+            telling_from=TELLING,
+        )
+        write_text(pairs[number].page, html)
+    write_text(index, page("guide_index.html", name=root.name))
+    figures = [{**vars(pair), "page": pair.page.name, "parts": list(map(vars, pair.parts))} for pair in pairs]
     GUIDE_FORMAT.write(figures_file, {"model": recognizer.card.identity, "pairs": figures})
     return guide
 
 
-def _remove_earlier_pages(out: Path, besides: list[Path]) -> None:
-    """Those that the earlier guide.json lists, as long as they are still pages of ours."""
-    with suppress(PartError):
-        listed = GUIDE_FORMAT.read(out / "guide.json", lambda pairs, **_: {pair["page"] for pair in pairs})
-        for page in set(out.glob("*.html")).difference(besides):
-            if page.name in listed:
-                with suppress(PartError):
-                    require_ours_or_absent(page, "a page")
-                    page.unlink()
+def file_name(classes: tuple[str, str]) -> str:
+    """It depends on the two names alone. The digest keeps apart those that differ only in what the rest leaves out."""
+    names = sorted(classes)
+    words = re.findall(r"\w+", " ".join(name[:30] for name in names), re.ASCII)
+    digest = hashlib.sha256(ascii(names).encode()).hexdigest()[:8]
+    return "-".join([*words, digest]) + ".html"
 
 
-def _file_name(number: int, study: PairStudy, classes: list[str]) -> str:
-    names = " ".join(classes[label][:30] for label in study.labels)
-    slug = re.sub(r"\W+", "-", names, flags=re.ASCII).strip("-")
-    return f"{number:02}-{slug}.html"
-
-
-def _write_pair(recognizer: Recognizer, study: PairStudy, page: Path, **values: Any) -> PairPage:
-    root, part_names = recognizer.training_set.root, recognizer.part_names
+def _pair_page(recognizer: Recognizer, study: PairStudy, out: Path) -> PairPage:
     classes = recognizer.classes[study.labels[0]], recognizer.classes[study.labels[1]]
-    verdicts = [_verdict(part, part_names[part.part - 1]) for part in study.parts]
-    pair = PairPage(classes, study.mistakes, page, verdicts, study.held_out_mistakes)
-    telling = [part for part in study.parts if part.mark and part.mark.tells]
-    html = render(
-        "guide_pair.html",
-        pair=pair,
-        shown=[_crops(root, part, part_names[part.part - 1]) for part in telling[:SHOWN_PARTS]],
-        numbers=[part.part for part in study.parts],
-        colours={part.part: hex_colour(part.part) for part in study.parts},
-        wholes=[_whole_photographs(root, study.specimens, label) for label in study.labels],
-        photographs=len(study.specimens),
-        why_no_parts=recognizer.why_no_parts,
-        **values,
-    )
-    write_text(page, html)
-    return pair
-
-
-def _verdict(part: PartStudy, name: str) -> PartVerdict:
-    if part.mark is None:
-        return PartVerdict(name, None, None, False)
-    return PartVerdict(name, part.mark.accuracy, part.mark.low, part.mark.tells)
+    verdicts = []
+    for part in study.parts:
+        name, mark = recognizer.part_names[part.part - 1], part.mark
+        verdicts.append(PartVerdict(name, mark.accuracy, mark.low, mark.tells) if mark else PartVerdict(name))
+    return PairPage(classes, study.mistakes, out / file_name(classes), verdicts, study.held_out_mistakes)
 
 
 def _image(root: Path, specimen: Specimen) -> np.ndarray:
     return fit_within(read_image(root / specimen.path, SHOWN_SIDE), SHOWN_SIDE)
 
 
-def _outlines(specimen: Specimen, image: np.ndarray) -> np.ndarray:
+def _image_and_parts(root: Path, specimen: Specimen) -> tuple[np.ndarray, np.ndarray]:
     assert specimen.scores is not None
-    return part_map(specimen.scores, image)
+    image = _image(root, specimen)
+    return image, part_map(specimen.scores, image)
 
 
-def _picture(image: np.ndarray, side: int, specimen: Specimen) -> dict[str, str]:
-    return dict(src=data_url(jpeg(image, side)), path=specimen.path)
+def _picture(image: np.ndarray, specimen: Specimen) -> dict[str, str]:
+    return dict(src=data_url(jpeg(image, SHOWN_SIDE)), path=specimen.path)
 
 
 def _whole_photographs(root: Path, specimens: list[Specimen], label: int) -> list[dict[str, str]]:
@@ -155,27 +155,22 @@ def _whole_photographs(root: Path, specimens: list[Specimen], label: int) -> lis
             clearest_of_group.setdefault(specimen.group, specimen)
     clearest = list(clearest_of_group.values())[:SHOWN_WHOLE]
     if clearest[0].cells is None:  # The model has no parts.
-        return [_picture(_image(root, specimen), SHOWN_SIDE, specimen) for specimen in clearest]
+        return [_picture(_image(root, specimen), specimen) for specimen in clearest]
 
     parts = range(1, len(clearest[0].cells))
     showing_all = max(clearest, key=lambda specimen: min(specimen.size_of(part) for part in parts))
-    image = _image(root, showing_all)
-    key = _picture(draw_part_map(image, _outlines(showing_all, image), numbered=True), SHOWN_SIDE, showing_all)
-    return [key, *(_picture(_image(root, specimen), SHOWN_SIDE, specimen) for specimen in clearest[:2])]
+    key = _picture(draw_part_map(*_image_and_parts(root, showing_all), numbered=True), showing_all)
+    return [key, *(_picture(_image(root, specimen), specimen) for specimen in clearest[:2])]
 
 
-def _crops(root: Path, study: PartStudy, name: str) -> dict[str, Any]:
-    assert study.mark is not None
-    sides = []
-    for clearest_first in study.mark.typical:
-        # Of the clearer half, those in which the part is largest, and so sharpest.
-        clearer_half = [study.showing[row] for row in clearest_first[: max(SHOWN_CROPS, len(clearest_first) // 2)]]
-        largest = sorted(clearer_half, key=lambda specimen: -specimen.size_of(study.part))[:SHOWN_CROPS]
-        pictures = []
-        for specimen in largest:
-            image = _image(root, specimen)
-            crop = crop_part(image, _outlines(specimen, image), study.part, 320)
-            if crop is not None:
-                pictures.append(_picture(crop, 320, specimen))
-        sides.append(pictures)
-    return dict(mark=study.mark, name=name, sides=sides)
+def _crops(root: Path, study: PartStudy, label: int) -> list[dict[str, str]]:
+    """Of one class: those in which the part is largest, and so sharpest."""
+    of_class = [specimen for specimen in study.showing if specimen.label == label]
+    if study.tells:  # Otherwise the clearest would show a difference that the part does not have.
+        of_class = of_class[: max(SHOWN_CROPS, len(of_class) // 2)]
+    pictures = []
+    for specimen in sorted(of_class, key=lambda specimen: -specimen.size_of(study.part))[:SHOWN_CROPS]:
+        crop = crop_part(*_image_and_parts(root, specimen), study.part, _CROP_SIDE)
+        if crop is not None:
+            pictures.append(_picture(crop, specimen))
+    return pictures

@@ -4,8 +4,10 @@ import base64
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from ...formats.outputs import require_ours_or_absent
@@ -13,13 +15,14 @@ from ...photos.files import relative
 from ...photos.images import read_image
 from ...utils.errors import PartError
 from ...utils.files import write_text
+from ..prediction.runners import learned_from_boxes
 from ..recognizers.recognizer import Recognizer
 from ..reporting.report import Assessment
 from ..tables.cells import spreadsheet_text
 from . import charts
+from .commands import command_line
 from .html import data_url, jpeg, render
 from .report_summary import next_steps, summary, warnings
-from .words import in_a_command
 
 PICTURED_LABELS = 120
 _THUMBNAIL_SIDE = 480
@@ -29,23 +32,24 @@ class ReportFiles:
     """It checks the places first, so that a refusal comes before the scoring.
 
     Args:
-        model, data_root: As the user gave them, for the commands that the page advises.
+        model: As the user gave it, for the commands that the page advises.
+        data_flags: Likewise `data_root`, and the flags that say how it is read.
     """
 
     def __init__(
-        self, out: Path, guide: str | Path | None, recognizer: Recognizer, model: object, data_root: str | Path
+        self, out: Path, guide: str | Path | None, recognizer: Recognizer, model: object, data_flags: Mapping[str, Any]
     ) -> None:
         self.page = out / "report.html"
         self.figures = out / "report.json"
         self.recognizer = recognizer
-        self.model = in_a_command(model, "MODEL")
-        self.with_data = f"{self.model} --data-root {in_a_command(data_root, 'DIR')}"
+        self.command = partial(command_line, model)
+        self.data_flags = data_flags
         require_ours_or_absent(self.page, "a page")
         require_ours_or_absent(self.figures, "figures")
         self.guide = _links_to_guide(out, guide, recognizer.card.identity)
 
     def write(self, assessment: Assessment) -> None:
-        figures, classes = assessment.figures, self.recognizer.classes
+        figures, card, classes = assessment.figures, self.recognizer.card, self.recognizer.classes
         numbers: dict[str, int] = {}  # of the photographs that the page shows, by path
 
         def thumbnail(path: str) -> str:
@@ -66,22 +70,26 @@ class ReportFiles:
             summary=summary(figures),
             flattered=assessment.is_flattered,
             warnings=warnings(figures),
-            next_steps=next_steps(figures, f"part-mm serve {self.with_data}"),
-            model_file=self.model,
+            next_steps=next_steps(figures, self.command("serve", **self.data_flags)),
+            command=self.command,
+            boxes="BOXES" if learned_from_boxes(card) else None,
             guide=self.guide,
-            is_fitted=self.recognizer.card.fit is not None,
-            has_parts=bool(self.recognizer.card.part_names),
+            guide_command=self._guide_command() if card.part_names else None,
+            is_fitted=card.fit is not None,
             unknown_below=self.recognizer.unknown_below,
             picture_number=lambda path: numbers.setdefault(path, len(numbers)),
             pictures=lambda: list(map(thumbnail, numbers)),
             pictured_labels=PICTURED_LABELS,
             answers_csv=_csv_url(["path", "label", "answer", "score"], answers),
             wrong_labels_csv=_csv_url(["path", "split", "label", "suggested", "suspicion"], wrong_labels),
-            curves=data_url(charts.training_curves(figures["history"]), "png") if figures["history"] else None,
-            reliability=data_url(charts.reliability(figures["calibration"]["bins"]), "png"),
-            precision_chart=data_url(charts.precision_against_coverage(figures["acceptance"]["curve"]), "png"),
+            charts=charts,
         )
         write_text(self.page, html)
+
+    def _guide_command(self) -> str:
+        """It writes where the next report looks."""
+        if_moved = {} if self.recognizer.training_set.photos else self.data_flags
+        return self.command("guide", **if_moved, out=self.page.with_name("guide"))
 
 
 def _csv_url(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

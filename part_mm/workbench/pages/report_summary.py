@@ -9,17 +9,17 @@ from ...utils.errors import counted
 from ..reporting.report import Report
 
 _PHOTOGRAPHS = {
-    "test": "test photographs, which it has never learned from",
-    "hold-out": "photographs that were held out of its training",
-    "cross-validated": "training photographs, each of which was left out of the learning in turn (cross-validation)",
-    "all": "photographs",
+    "test": ("test photograph", ", which it has never learned from"),
+    "hold-out": ("photograph", " held out of its training"),
+    "cross-validated": ("training photograph", ", each left out of the learning in turn (cross-validation)"),
+    "all": ("photograph", ""),
 }
 _WORST_NAMED = 3
 _WIDE_INTERVAL = 10  # points
 
 
 def summary(figures: Report) -> list[str]:
-    return [_on_accuracy(figures), _on_the_worst(figures)]
+    return [" ".join([*_on_accuracy(figures), *_on_what_is_left_out(figures)]), _on_the_worst(figures)]
 
 
 def warnings(figures: Report) -> list[str]:
@@ -42,23 +42,33 @@ def warnings(figures: Report) -> list[str]:
     return [*notes, *figures["notes"]]
 
 
-def _on_accuracy(figures: Report) -> str:
+def _on_accuracy(figures: Report) -> list[str]:
     accuracy = figures["accuracy"]
     low, high = accuracy["interval"]
-    photographs = _PHOTOGRAPHS[figures["scored_on"]]
+    photograph, which = _PHOTOGRAPHS[figures["scored_on"]]
     sentences = [
-        f"Its best guess is right for {accuracy['right']:,} of {accuracy['images']:,} {photographs}.",
+        f"Its best guess is right for {accuracy['right']:,} of {counted(accuracy['images'], photograph)}{which}.",
         f"On others like them, expect {low:.1f}% to {high:.1f}% (the 95% interval).",
     ]
     if accuracy["groups"] < accuracy["images"]:
-        sentences.append(
-            f"They come in {accuracy['groups']:,} groups, such as bursts, and the interval allows for that."
-        )
+        groups = counted(accuracy["groups"], "group")
+        sentences.append(f"They come in {groups}, such as bursts, and the interval allows for that.")
     if abs(accuracy["mean_recall"] - accuracy["top1"]) >= WORTH_PRINTING:
         sentences.append(f"With every class counting the same, it is {accuracy['mean_recall']:.1f}%.")
-    if figures["not_scored"]:
-        sentences.append(f"{figures['not_scored']:,} more are left out, as {WHY_UNSCORED}.")
-    return " ".join(sentences)
+    return sentences
+
+
+def _on_what_is_left_out(figures: Report) -> list[str]:
+    accuracy, sentences = figures["accuracy"], []
+    if accuracy["unknown"]:
+        sentences.append(
+            f'`predict` answers "unknown" in place of its best guess for {counted(accuracy["unknown"], "photograph")}, '
+            f"so its label is right for {accuracy['right_labels'] / accuracy['images']:.1%}."
+        )
+    if left_out := figures["not_scored"]:
+        sentences.append(f"{counted(left_out, 'photograph is', 'photographs are')} not scored.")
+        sentences[-1] += f" Photographs are left out where {WHY_UNSCORED}."
+    return sentences
 
 
 def _on_the_worst(figures: Report) -> str:
@@ -90,10 +100,9 @@ def in_the_terminal(figures: Report, page: Path) -> str:
     """What `part-mm report` prints."""
     accuracy, lines = figures["accuracy"], []
     if figures["unreadable"]:
-        lines.append(f"{len(figures['unreadable']):,} files could not be read; the report lists them.")
+        lines.append(f"{counted(len(figures['unreadable']), 'file')} could not be read. The report says which.")
     lines += [f"Note: {note}" for note in warnings(figures)]
-    if figures["not_scored"]:
-        lines.append(f"{figures['not_scored']:,} photographs are not scored, as {WHY_UNSCORED}.")
+    lines += _on_what_is_left_out(figures)
     if remark := on_mean_recall(accuracy["top1"], accuracy["mean_recall"]):
         lines.append(remark)
     lines += [f"Top-1 by {rank['rank']}: {rank['top1']:.1f}" for rank in figures["ranks"][1:]]

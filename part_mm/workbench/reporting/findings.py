@@ -10,7 +10,7 @@ from ...evaluation.accuracy import Accuracy
 from ...formats.fit_record import FitRecord
 from ...formats.taxonomy import Taxonomy
 from ...utils.errors import PartError
-from ..evaluation.acceptance import HeldOutAnswers, choose_threshold, precision_curve
+from ..evaluation.acceptance import HeldOutAnswers, choose_threshold, most_promised, precision_curve
 from ..evaluation.confusions import mistakes_by_pair, pair_of, recorded_answers
 from ..evaluation.scored import Scored
 
@@ -23,7 +23,7 @@ _OF_THE_RECOGNISED = 4  # pictures for a cell on the diagonal
 
 
 def accuracy(images: list[Scored], groups: Sequence[int] | None = None) -> dict[str, Any]:
-    """Top-1, and its 95% interval, which allows for the images' `groups`."""
+    """Top-1 of the best guesses, and its 95% interval, which allows for the images' `groups`."""
     score = _accuracy(images, range(len(images)) if groups is None else groups)
     return {
         "top1": score.top1,
@@ -32,6 +32,8 @@ def accuracy(images: list[Scored], groups: Sequence[int] | None = None) -> dict[
         "images": len(images),
         "groups": score.groups,
         "mean_recall": score.mean_recall,
+        "unknown": sum(image.is_unknown for image in images),
+        "right_labels": sum(image.predicted == image.label and not image.is_unknown for image in images),
     }
 
 
@@ -179,8 +181,8 @@ def acceptance(
 ) -> dict[str, Any]:
     """Precision against coverage on these images, and what `predict --precision` makes of them.
 
-    Its thresholds come from the model's `held_out` answers, if those are at hand. The precision that is recommended is
-    the highest that accepts half of the images, or else the one that accepts most.
+    Its thresholds come from the model's `held_out` answers, if those are at hand. Of the precisions that hold on these
+    images, the highest that accepts half of them is recommended, or else the one that accepts most.
     """
     is_known = np.array([image.verdict(accept_from=0).accepted for image in images])
     scores = np.array([image.score for image in images])[is_known]
@@ -196,13 +198,16 @@ def acceptance(
         for point in precision_curve(HeldOutAnswers(scores, right, np.array(groups)[is_known]))
     ]
     levels = [_level(precision, images, classes, held_out) for precision in PRECISIONS]
-    useful = [level for level in levels if level["accepted"]]
-    recommended = next((level for level in reversed(useful) if level["accepted"] >= 50), useful[0] if useful else None)
-    return {"curve": curve, "levels": levels, "recommended": recommended and recommended["precision"]}
+    held = [level for level in levels if level["holds"]]
+    recommended = next((level for level in reversed(held) if level["accepted"] >= 50), held[0] if held else None)
+    lower = None  # the most that the model can promise, where that is none of the levels
+    if held_out is not None and all(level["why_not"] for level in levels) and (most := most_promised(held_out)):
+        lower = _level(most, images, classes, held_out)
+    return {"curve": curve, "levels": levels, "lower": lower, "recommended": recommended and recommended["precision"]}
 
 
 def _level(precision: float, images: list[Scored], classes: list[str], held_out: HeldOutAnswers | None) -> dict:
-    level: dict[str, Any] = dict(precision=precision, threshold=None, accepted=None, right=None, why_not=None)
+    level = dict(precision=precision, threshold=None, accepted=None, right=None, holds=False, why_not=None)
     if held_out is None:
         return level | dict(why_not="The model's hold-out is not at hand.")
     try:
@@ -216,6 +221,7 @@ def _level(precision: float, images: list[Scored], classes: list[str], held_out:
         threshold=threshold,
         accepted=100 * len(accepted) / len(images),
         right=100 * right / len(accepted) if accepted else None,
+        holds=bool(accepted) and right / len(accepted) >= precision,
         counts=dict(accepted=len(accepted), right=right),
         never_accepted=[classes[label] for label in sorted(never)],
     )

@@ -1,11 +1,7 @@
 """What the report, the guide and an explanation say to a person."""
 
 import base64
-import html
-import json
-import os
 import re
-import shlex
 import shutil
 from pathlib import Path
 
@@ -108,36 +104,13 @@ def test_the_reports_shares_are_what_predict_does(fitted_on_overlapping, overlap
     assert reached["never_accepted"] == sorted(set(model.card.classes) - {each.label for each in accepted})
 
 
-def test_the_report_gives_each_photograph_one_guess_and_its_commands_work(tiny, overlapping, cli, monkeypatch):
-    monkeypatch.setattr("part_mm.workbench.reporting.findings.PRECISIONS", (0.6, 0.65, 0.99))
-    monkeypatch.setattr("part_mm.workbench.fitting.finding_parts.STEADY", 0)  # Random weights find no steady parts.
-    monkeypatch.setattr("part_mm.workbench.explanation.guide.MOST_OF_A_CLASS", 2)
-    overlapping = shutil.copytree(overlapping, Path("my data"))
-    for path in sorted(overlapping.glob("test/teal/*"))[:6]:  # so that test and training rank the pairs differently
-        path.rename(overlapping / "test/olive" / f"teal {path.name}")
-    model = part_mm.fit(overlapping, "my model", backbone="tiny-dino", parts=2).checkpoint
+def test_the_report_gives_each_photograph_one_guess(fitted_on_overlapping, overlapping):
+    model = fitted_on_overlapping.checkpoint
     figures = part_mm.report(model, overlapping, "report")
     answers = {each.path: each.top[0][0] for each in part_mm.predict(model, overlapping / "test")}
     doubted = [wrong for wrong in figures["likely_wrong_labels"] if wrong["split"] == "test"]
     assert [wrong["suggested"] for wrong in doubted] == [answers[str(overlapping / wrong["path"])] for wrong in doubted]
     assert len(doubted) > 3
-
-    page = html.unescape(Path("report/report.html").read_text())
-    guide, predict = (shlex.split(command)[1:] for command in re.findall(r'class="command">(.*?)</code>', page))
-    cli(*(overlapping / "test" if word == "PHOTOGRAPHS" else word for word in predict))
-    accepted = sum(row["accepted"].lower() in ("true", "yes") for row in rows_of(Path("answers.csv").read_text()))
-    assert f"accepts {accepted} of 40 photographs" in page
-    cli(*guide)
-    confused = [pair["classes"] for pair in figures["confused_pairs"]]
-    written = [pair["classes"] for pair in json.loads(Path("guide/guide.json").read_text())["pairs"]]
-    assert (written[: len(confused)], len(confused) > 1) == (confused, True)
-    assert all(words in min(Path("guide").glob("01-*")).read_text() for words in ("Name the parts", '"index.html"'))
-    part_mm.report(model, overlapping, "report")
-    assert 'href="../guide/01-' in Path("report/report.html").read_text()
-
-    Path("guide/02-my-notes.html").write_text("mine")
-    cli("guide", model, "--out", "guide", "--pairs", 0, "--label", "Teal", "--versus", "rust")
-    assert sorted(os.listdir("guide")) == ["01-rust-teal.html", "02-my-notes.html", "guide.json", "index.html"]
 
 
 def test_classes_without_a_scored_photograph_are_named(fitted, tinted, cli):

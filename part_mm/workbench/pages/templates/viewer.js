@@ -9,18 +9,27 @@ document.body.append(viewer);
 
 let pictures = []; // of the row or grid that the viewer was opened from
 let place = 0;
-const opened = []; // dialogs, each with the id of its entry in the browser's history
+const opened = []; // dialogs, each with the id of its entry in the browser's history, and where the reader was
 
-function openDialog(dialog) {
+function openDialog(dialog, opener) {
   const entry = Math.random();
-  opened.push({ dialog, entry });
+  opened.push({ dialog, entry, opener, top: scrollY });
   history.pushState({ entry }, "");
   dialog.onclose = () => opened.at(-1)?.entry === entry && history.back();
   dialog.showModal();
 }
 
 addEventListener("popstate", ({ state }) => {
-  while (opened.length > 0 && opened.at(-1).entry !== state?.entry) opened.pop().dialog.close();
+  while (opened.length > 0 && opened.at(-1).entry !== state?.entry) {
+    const { dialog, opener, top } = opened.pop();
+    dialog.close();
+    // After this event, the browser takes the view and the focus to the address's #heading. Undo that before it shows.
+    requestAnimationFrame(() => {
+      if (document.activeElement !== document.body) return;
+      opener.focus({ preventScroll: true });
+      scrollTo({ top });
+    });
+  }
 });
 
 function show(wanted) {
@@ -57,9 +66,9 @@ addEventListener("click", (event) => {
   if (zoom) {
     pictures = [...(zoom.closest(".gallery") ?? zoom).querySelectorAll(".zoom img")];
     show(pictures.indexOf(zoom.querySelector("img")));
-    openDialog(viewer);
+    openDialog(viewer, zoom);
   } else if (opener) {
-    openDialog(document.getElementById(opener.dataset.opens));
+    openDialog(document.getElementById(opener.dataset.opens), opener);
   } else if (target.matches("#large [value]")) {
     show(place + Number(target.value));
   } else if (beganBeside && isBeside(event)) {
