@@ -17,7 +17,7 @@ class Result:
     correct: str | None = None  # a 1 or a 0 for each scored photograph
     scored: str | None = None  # a digest of those photographs' names and labels, in that order
     device: str | None = None
-    images_per_second: float | None = None  # in training, the median over the steps
+    images_per_second: float | None = None  # in training, with the loading and less the first steps
     flags: list[str] = field(default_factory=list)  # format 1 has these and `top1` alone
 
     def save(self, path: Path) -> None:

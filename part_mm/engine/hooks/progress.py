@@ -25,9 +25,16 @@ class ProgressHook(Hook):
         self.seconds: list[float] = []
         self.epoch_start = self.step_start = 0.0
 
+    def seconds_per_step(self, runner: Any) -> float:
+        """The mean, with every wait for the loader. A median would skip those, since workers deliver in bursts."""
+        loader = runner.train_dataloader
+        # The first step is slow, and the workers meanwhile fill their queues for the next ones.
+        warm_up = 1 + loader.num_workers * (loader.prefetch_factor or 0)
+        return statistics.fmean(self.seconds[min(warm_up, len(self.seconds) // 2) :])
+
     def images_per_second(self, runner: Any) -> float | None:
         images = (runner.train_dataloader.batch_size or 0) * runner.world_size
-        return images / statistics.median(self.seconds) if self.seconds else None
+        return images / self.seconds_per_step(runner) if self.seconds else None
 
     def before_train(self, runner: Any) -> None:
         hidden = None if self.shown else True  # None: hidden unless in a terminal
