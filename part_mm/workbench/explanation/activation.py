@@ -25,7 +25,7 @@ class Explanation:
     versus_score: float
     predicted: str
     activation: np.ndarray  # (H,W), summed over channels
-    channels: dict[int, np.ndarray]  # the three that add most, each (H,W)
+    channels: dict[int, np.ndarray]  # those that add most, each (H,W)
     guided: np.ndarray  # (h,w,3) guided Grad-CAM, BGR, signed
     contrast: np.ndarray  # (H,W): positive for `label`, negative for `versus`
     parts: np.ndarray | None  # (P,H,W) bool; None for a model trained without parts
@@ -40,7 +40,11 @@ def require_activation_maps(recognizer: Recognizer) -> None:
 
 
 def activation_maps(
-    recognizer: Recognizer, photograph: np.ndarray, label: str | None = None, versus: str | None = None
+    recognizer: Recognizer,
+    photograph: np.ndarray,
+    label: str | None = None,
+    versus: str | None = None,
+    channels: int = 3,
 ) -> Explanation:
     """Of `label` (by default the prediction) against `versus` (the best other class)."""
     require_activation_maps(recognizer)
@@ -53,7 +57,7 @@ def activation_maps(
 
     channel_maps = attribution.channel_maps(for_first).cpu()  # (C,H,W)
     activation = channel_maps.sum(0).numpy()
-    strongest_channels = channel_maps.sum((1, 2)).topk(3).indices.tolist()
+    strongest_channels = channel_maps.sum((1, 2)).topk(channels).indices.tolist()
     gradient = attribution.guided_gradient(for_first).permute(1, 2, 0).flip(2).cpu().numpy()  # (h,w,3), BGR
 
     masks = None

@@ -1,4 +1,4 @@
-"""Pictures of activation maps: one model's nine panels, or two models side by side."""
+"""Pictures of activation maps: one model's panels, for one photograph."""
 
 import textwrap
 

@@ -1,8 +1,12 @@
 import itertools
 
 import cv2
+import numpy as np
 import pytest
 
+from part_mm.utils.errors import PartError
+from part_mm.workbench.explanation.activation import activation_maps
+from part_mm.workbench.pages.activation import draw_panels
 from part_mm.workbench.pages.comparison import _titles, comparison
 from part_mm.workbench.recognizers.loading import recognizer_for
 from tests.helpers import photo, write_photos
@@ -24,6 +28,23 @@ def test_it_takes_more_than_two_models(trained, cli, tmp_path):
     assert cv2.imread("4.png").shape[1] / cv2.imread("2.png").shape[1] == pytest.approx(13 / 7, abs=0.05)
     words = "compare", *[trained.checkpoint] * 3, "a.png", "--out", "x.png", "--names", "one", "two"
     assert "2 titles for 3 models" in cli(*words, code=1)
+
+
+def test_it_draws_several_channels_and_the_masks_of_each_model_that_has_them(trained):
+    plain, part = (recognizer_for(trained.checkpoint, with_parts=with_parts) for with_parts in (False, True))
+    figure = comparison([photo()], [plain, part], ["plain", "part"], top_channels=2, masks=True)
+    panels = [axes for axes in figure.axes if axes.images][1:]
+    maps = activation_maps(part, photo())
+    channels = [f"one channel\nno. {number}" for number in maps.channels][:2]
+    assert [axes.get_title() for axes in panels[1:3]] == [axes.get_title() for axes in panels[5:7]] == channels
+    assert [axes.get_title().strip() for axes in (panels[3], *panels[7:])] == [
+        *["guided Grad-CAM"] * 2,
+        "the parts' masks",
+    ]
+    drawn = dict(draw_panels(part.preprocessing, photo(), maps))
+    assert np.array_equal(panels[6].images[0].get_array()[..., ::-1], drawn[f"Channel {list(maps.channels)[1]} alone"])
+    with pytest.raises(PartError, match="trained with parts"):
+        comparison([photo()], [plain, plain], ["a", "b"], masks=True)
 
 
 def test_long_titles_do_not_overlap(trained):
