@@ -4,7 +4,7 @@
 
 Without a test split, every other file of each class is taken for one, in name order. The tables are:
 
-accuracy   the defaults, beside a logistic regression on DINOv2-S
+accuracy   the defaults, beside the best plain probe of either backbone (see probes.py)
 few-shot   1, 2 and 5 photographs a class, beside the names alone and the photographs alone: means of ten draws
 framing    DINOv2-S on the whole photograph, on its middle, and as `fit` chooses
 unknown    how well strangers are told, where each quarter of the classes in turn is left out of training
@@ -27,18 +27,15 @@ from unittest.mock import patch
 import numpy as np
 import torch
 import torch.nn.functional as F
-from sklearn.linear_model import LogisticRegression
+from intervals import paired_difference
+from probes import best_of, embed, probe_answers, train_and_test
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
 import part_mm
 from part_mm.compat.autocast import fastest_dtype
 from part_mm.datasets.catalog import Catalog, Photo
 from part_mm.datasets.layouts import read_catalog
-from part_mm.evaluation.paired import paired_difference
 from part_mm.photos.files import files_under
 from part_mm.workbench.fitting.choosing import choose, unlike_halves
 from part_mm.workbench.fitting.class_names import name_embeddings
@@ -46,7 +43,6 @@ from part_mm.workbench.fitting.plan import DEFAULT_BACKBONES
 from part_mm.workbench.fitting.solving import folds_to_choose_on, solve
 from part_mm.workbench.fitting.stacking import Stack
 from part_mm.workbench.recognizers.frozen import FrozenNetwork
-from part_mm.workbench.recognizers.frozen_features import network_features
 from part_mm.workbench.recognizers.loading import recognizer_for, require_fit_record
 from part_mm.workbench.recognizers.published import load_network
 from part_mm.workbench.recognizers.recognizer import Outputs
@@ -68,10 +64,8 @@ def with_a_test_split(root: Path, out: Path) -> Path:
     catalog = read_catalog(root)
     if "test" in catalog.splits:
         return root
-    for label in range(len(catalog.classes)):
-        own = sorted(photo for photo in catalog.splits["train"] if photo.label == label)
-        link(catalog, own[::2], out / "train")
-        link(catalog, own[1::2], out / "test")
+    for split, photos in zip(("train", "test"), train_and_test(catalog), strict=True):
+        link(catalog, photos, out / split)
     return out
 
 
@@ -101,9 +95,7 @@ class Data:
 
     def embeddings(self, name: str, framing: float = 1.0) -> Tensor:
         network(name).framing = framing
-        key = f"{name}/embedding"
-        rows: dict[int, Any] = dict(network_features([network(name)], 224, self.paths, lambda _: [key]))
-        return torch.from_numpy(np.array([rows[row][key] for row in range(len(rows))]))
+        return torch.from_numpy(embed(network(name), self.paths))
 
     @cached_property
     def names(self) -> Tensor:
@@ -114,16 +106,17 @@ class Data:
 
 
 def accuracy(data: Data) -> str:
-    """| Data | fit | Logistic regression | Difference (95% interval) | Cross-validated | Framings |"""
-    x, labels, result = data.embeddings(DINOV2).numpy(), data.labels.numpy(), data.result
-    search = GridSearchCV(LogisticRegression(max_iter=500), dict(C=np.logspace(-3, 1, 5)))
-    regression = make_pipeline(StandardScaler(), search).fit(x[data.train], labels[data.train])
-    theirs = regression.predict(x[data.test]) == labels[data.test]
+    """| Data | fit | The best probe | Difference (95% interval) | Cross-validated | Framings |"""
+    labels, result = data.labels.numpy(), data.result
+    embeddings = {name: data.embeddings(name).numpy() for name in DEFAULT_BACKBONES}
+    answers = probe_answers(embeddings, labels, data.train.numpy(), data.test.numpy())
+    rival = best_of(answers)
+    theirs = answers[rival]
     ours = np.array(data.record.predicted)[data.test] == labels[data.test]
     difference = paired_difference(["".join(map(str, 1 * ours))], ["".join(map(str, 1 * theirs))])
     return (
-        f"{result.test_top1:.1f} | {100 * theirs.mean():.1f} | {difference} | {result.cross_validated_top1:.1f} | "
-        f"{result.framing}"
+        f"{result.test_top1:.1f} | {100 * theirs.mean():.1f}: {rival} | {difference} | "
+        f"{result.cross_validated_top1:.1f} | {result.framing}"
     )
 
 

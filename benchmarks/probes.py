@@ -1,107 +1,87 @@
-"""Whether a simple classifier on one of `fit`'s backbones beats `fit`, as a mean over reshuffles of a data set.
+"""The simple rival of `fit`: plain linear probes on each of its frozen backbones, scored on the test split.
 
-    python benchmarks/probes.py DATA_ROOT... [--reshuffles 10] [--backbone A+B]
+    python benchmarks/probes.py DATA_ROOT... [--backbone A+B]
 
-Each reshuffle deals a class's photographs out again, in the sizes of its train and test splits. The probes are logistic
-regression with C = 10, and a linear discriminant with a shrinkage of 0.5, on the features that `fit` uses.
+The probes are scikit-learn's, on embeddings of the whole photograph: logistic regression, whose C is cross-validated on
+the training split, and a linear discriminant with a shrinkage of 0.5. The best is named by its test score, which
+favours the rival. Without a test split, every other file of each class is taken for one, in name order.
 """
 
 import argparse
-from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
-import torch
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer, StandardScaler
 
-from part_mm.datasets.catalog import Catalog
-from part_mm.datasets.groups.evidence import connect
+from part_mm.datasets.catalog import Catalog, Photo
 from part_mm.datasets.layouts import read_catalog
-from part_mm.evaluation.discriminant import Moments, discriminant
-from part_mm.workbench.fitting.class_names import name_embeddings
 from part_mm.workbench.fitting.plan import DEFAULT_BACKBONES
-from part_mm.workbench.fitting.solving import solve
-from part_mm.workbench.fitting.stacking import Standardised
 from part_mm.workbench.recognizers.frozen import FrozenNetwork
-from part_mm.workbench.recognizers.frozen_features import network_features, scenes_of
-from part_mm.workbench.recognizers.likeness import alike_sets
+from part_mm.workbench.recognizers.frozen_features import network_features
 from part_mm.workbench.recognizers.published import load_network
 
 
-def embed(catalog: Catalog, networks: list[FrozenNetwork]) -> dict[str, np.ndarray]:
-    names = [f"{network.name}/embedding" for network in networks]
-    paths = [catalog.root / photo.path for photo in catalog.photos()]
-    size = max(network.size for network in networks)
-    rows: dict[int, Any] = dict(network_features(networks, size, paths, lambda _: names))
-    return {name: np.array([rows[i][name] for i in range(len(paths))]) for name in names}
-
-
-def reshuffled(catalog: Catalog, labels: np.ndarray, seed: int) -> np.ndarray:
-    """Whether each photograph is for training."""
-    random = np.random.default_rng(seed)
-    is_training = np.arange(len(labels)) < len(catalog.splits["train"])
+def train_and_test(catalog: Catalog) -> tuple[list[Photo], list[Photo]]:
+    if "test" in catalog.splits:
+        return list(catalog.splits["train"]), list(catalog.splits["test"])
+    train, test = [], []
     for label in range(len(catalog.classes)):
-        is_training[labels == label] = random.permutation(is_training[labels == label])
-    return is_training
+        own = sorted(photo for photo in catalog.splits["train"] if photo.label == label)
+        train += own[::2]
+        test += own[1::2]
+    return train, test
 
 
-def probe_answers(embeddings: np.ndarray, labels: np.ndarray, is_training: np.ndarray) -> dict[str, np.ndarray]:
-    training = Standardised.of({"": torch.from_numpy(embeddings[is_training])})
-    new = (torch.nn.functional.normalize(torch.from_numpy(embeddings[~is_training])) - training.mean) / training.spread
-    regression = LogisticRegression(C=10, max_iter=500).fit(training.features.numpy(), labels[is_training])
-    moments = Moments.of(training.features, torch.from_numpy(labels[is_training]), labels.max() + 1)
-    weight, bias = discriminant(moments, shrinkage=0.5)
+def embed(network: FrozenNetwork, paths: Sequence[Path]) -> np.ndarray:
+    """(N,C), through the feature cache."""
+    key = f"{network.name}/embedding"
+    rows: dict[int, Any] = dict(network_features([network], network.size, paths, lambda _: [key]))
+    return np.array([rows[row][key] for row in range(len(paths))])
+
+
+def probe_answers(
+    embeddings: Mapping[str, np.ndarray], labels: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> dict[str, np.ndarray]:
+    """By probe and backbone, whether each of the rows `test` is right."""
+    search = GridSearchCV(LogisticRegression(max_iter=500), dict(C=np.logspace(-3, 1, 5)))
+    probes = {
+        "logistic regression": make_pipeline(StandardScaler(), search),
+        "discriminant": make_pipeline(Normalizer(), LinearDiscriminantAnalysis("lsqr", shrinkage=0.5)),
+    }
     return {
-        "logistic regression": regression.predict(new.numpy()),
-        "discriminant": (new.double() @ weight.T + bias).argmax(1).numpy(),
+        f"{name} on {backbone}": probe.fit(rows[train], labels[train]).predict(rows[test]) == labels[test]
+        for backbone, rows in embeddings.items()
+        for name, probe in probes.items()
     }
 
 
-@torch.no_grad()
-def compare(root: Path, networks: list[FrozenNetwork], reshuffles: int) -> str:
-    catalog = read_catalog(root)
-    features = embed(catalog, networks)
-    labels = np.array([photo.label for photo in catalog.photos()])
-    names = name_embeddings(networks, catalog.classes)
-    scores = defaultdict(list)
-    for seed in range(reshuffles):
-        is_training = reshuffled(catalog, labels, seed)
-        count = int(is_training.sum())
-        training = {name: rows[is_training] for name, rows in features.items()}
-        groups = connect(count, {"likeness": alike_sets(scenes_of(networks, training), labels[is_training])})
-        solution = solve(
-            {network.name: torch.from_numpy(training[f"{network.name}/embedding"]) for network in networks},
-            torch.from_numpy(labels[is_training]),
-            torch.from_numpy(groups.numbers),
-            len(catalog.classes),
-            names,
-        )
-        new = tuple(torch.from_numpy(features[f"{name}/embedding"][~is_training]) for name in solution.used_backbones)
-        answers = {"fit": solution.head(solution.neck(new)).argmax(1).numpy()}
-        for network in networks:
-            for probe, predicted in probe_answers(features[f"{network.name}/embedding"], labels, is_training).items():
-                answers[f"{probe} on {network.name}"] = predicted
-        for name, predicted in answers.items():
-            scores[name].append(100 * np.mean(predicted == labels[~is_training]))
-
-    means = {name: fmean(values) for name, values in scores.items()}
-    ours = means.pop("fit")
-    best = max(means, key=means.__getitem__)
-    return f"| {root.name} | {ours:.1f} | {means[best]:.1f}: {best} | {ours - means[best]:+.2f} |"
+def best_of(answers: Mapping[str, np.ndarray]) -> str:
+    return max(answers, key=lambda name: answers[name].mean())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("roots", nargs="+", type=Path)
-    parser.add_argument("--reshuffles", type=int, default=10)
-    parser.add_argument("--backbone", default="+".join(DEFAULT_BACKBONES), help="the cheapest first")
+    parser.add_argument("--backbone", default="+".join(DEFAULT_BACKBONES))
     args = parser.parse_args()
     networks = [load_network(name)[0] for name in args.backbone.split("+")]
-    print("| Data | fit | The best probe | Difference |\n|---|---|---|---|")
-    for root in args.roots:
-        print(compare(root, networks, args.reshuffles), flush=True)
+    for number, root in enumerate(args.roots):
+        catalog = read_catalog(root)
+        train, test = train_and_test(catalog)
+        paths = [catalog.root / photo.path for photo in train + test]
+        labels = np.array([photo.label for photo in train + test])
+        embeddings = {network.name: embed(network, paths) for network in networks}
+        answers = probe_answers(embeddings, labels, *np.split(np.arange(len(paths)), [len(train)]))
+        if number == 0:
+            print(f"| Top-1 | Test photographs | {' | '.join(answers)} | The best |\n{'|---' * (len(answers) + 3)}|")
+        cells = [f"{100 * correct.mean():.1f}" for correct in answers.values()]
+        print(f"| {root.name} | {len(test):,} | {' | '.join(cells)} | {best_of(answers)} |", flush=True)
 
 
 if __name__ == "__main__":
