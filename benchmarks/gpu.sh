@@ -61,13 +61,23 @@ unfinished=0
 is_due() { ! ((unfinished)) && [[ " ${CHECKS:-$1} " == *" $1 "* ]] && ! grep -q "^$1:" "$runs/checks.txt"; }
 record() { echo "$1" | tee -a "$runs/checks.txt"; }
 skip() { ! is_due "$1" || record "$1: skipped, since $2."; }
+processes_that_ran() { # by the run's own output
+  local over backend=NCCL
+  [[ $device == cuda ]] || backend="Gloo, not NCCL"
+  over=$(grep -o -m 1 'over [0-9]* processes' "$runs/nccl.txt")
+  if [[ $over ]]; then
+    echo " $over ($backend)"
+  else
+    echo " with 1 process, so SyncBN and the exchange of gradients are UNTESTED"
+  fi
+}
 check() { # NAME SECONDS COMMAND...
   is_due "$1" || return 0
   ((SECONDS + $2 * patience <= limit)) || { unfinished=1; return 0; }
   [[ $1 == resume ]] || rm -rf "${runs:?}/$1" # what an interruption left
   echo "== $1" >>"$runs/checks.log"
   if timeout -k 10 $(($2 * patience)) "${@:3}" >"$runs/$1.txt" 2>>"$runs/checks.log"; then
-    record "$1: passed. $(tail -n 1 "$runs/$1.txt" | grep '[a-z]')"
+    record "$1: passed$([[ $1 != nccl ]] || processes_that_ran). $(tail -n 1 "$runs/$1.txt" | grep '[a-z]')"
   else
     record "$1: FAILED with status $?"
   fi
