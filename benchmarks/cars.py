@@ -21,12 +21,12 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import torch
+from intervals import paired_difference
 
 from part_mm.compat.autocast import fastest_dtype
 from part_mm.compat.devices import usable_device
 from part_mm.engine.options import TrainOptions
 from part_mm.engine.training import train
-from part_mm.evaluation.paired import paired_difference
 from part_mm.formats.results import RESULT_FILE, Result
 from part_mm.utils.errors import PartError
 

@@ -16,8 +16,9 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from intervals import paired_difference
+
 from part_mm.datasets.layouts import read_catalog
-from part_mm.evaluation.paired import paired_difference
 from part_mm.formats.results import RESULT_FILE, Result
 from part_mm.utils.errors import PartError
 from part_mm.utils.files import locked, write_text
@@ -97,9 +98,10 @@ def length_for(minutes: float, images: int, timed: Results, seconds_at_once: flo
     return Length(epochs, max(1, round(_SECONDS_BETWEEN_CHECKPOINTS / seconds_an_epoch)))
 
 
-def table(results: Results, timed: Results, length: Length, flags: list[str]) -> str:
+def table(results: Results, timed: Results, length: Length, flags: list[str], is_cub: bool) -> str:
     lines = [
-        "| Recipe | Arm | Paper: all of CUB | Ours: top-1 | PART's gain over it (95% interval) | Images a second |",
+        "| Recipe | Arm | Paper: all of CUB | Ours: top-1 | PART's gain over it (95% interval, over "
+        "photographs only) | Images a second |",
         "|---|---|---|---|---|---|",
     ]
     for (recipe, arm), result in results.items():
@@ -108,7 +110,8 @@ def table(results: Results, timed: Results, length: Length, flags: list[str]) ->
             raise PartError(f"{recipe} {arm} and PART were not scored on the same photographs.")
         gain = "" if arm == "PART" else paired_difference([part.correct], [result.correct])
         speed = timed[recipe, arm].images_per_second
-        lines.append(f"| {recipe} | {arm} | {ARMS[arm][2] or ''} | {result.top1:.1f} | {gain} | {speed:.0f} |")
+        published = ARMS[arm][2] if is_cub else None  # One benchmark's figures never stand beside runs on another.
+        lines.append(f"| {recipe} | {arm} | {published or ''} | {result.top1:.1f} | {gain} | {speed:.0f} |")
     method = (
         f"Epochs: {length.epochs}, with the schedule shrunk to fit. The last is scored once, on "
         f"{len(part.correct or ''):,} {part.split} photographs. The flags were `{' '.join(flags)}`. There is one seed, "
@@ -130,7 +133,8 @@ def main() -> int:
     flags = ["--data-root", args.data_root, *extra]
     state = args.state / f"controls_{hashlib.sha256(repr(flags).encode()).hexdigest()[:8]}"
     state.mkdir(parents=True, exist_ok=True)
-    images = len(read_catalog(args.data_root).splits["train"])
+    catalog = read_catalog(args.data_root)
+    images = len(catalog.splits["train"])
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the runs end with this process
 
     try:
@@ -142,7 +146,7 @@ def main() -> int:
     except (OutOfTime, KeyboardInterrupt):
         print("Unfinished. The same command goes on from the last checkpoints.")
         return UNFINISHED
-    text = table(results, timed, length, [Path(flag).name for flag in flags])
+    text = table(results, timed, length, [Path(flag).name for flag in flags], catalog.layout == "cub")
     write_text(args.out / "controls.md", text)
     runs = [{"recipe": recipe, "arm": arm, **asdict(result)} for (recipe, arm), result in results.items()]
     CONTROLS_FORMAT.write(args.out / "controls.json", {"epochs": length.epochs, "runs": runs})

@@ -23,11 +23,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from intervals import paired_difference
 
 import part_mm
 from part_mm.datasets.catalog import Catalog, Photo
 from part_mm.datasets.layouts import read_catalog
-from part_mm.evaluation.paired import paired_difference
 from part_mm.photos.boxes import Box, crop_with_margin
 from part_mm.photos.images import read_image, resize, write_image
 from part_mm.utils.text import read_list

@@ -11,10 +11,10 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from intervals import paired_difference
 from matplotlib.figure import Figure
 from tuning import RESULTS, read_records
 
-from part_mm.evaluation.paired import paired_difference
 from part_mm.formats.results import Result
 
 PICTURE = Path(__file__).parents[1] / "docs" / "curves.png"

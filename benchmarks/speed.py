@@ -30,7 +30,7 @@ from part_mm.compat.autocast import autocast, fastest_dtype
 from part_mm.compat.checkpoints import read_checkpoint
 from part_mm.engine import settings
 from part_mm.engine.hooks.speed import compile_modules, reuse_freed_memory
-from part_mm.workbench.recognizers.loading import fold_batch_norm
+from part_mm.models.building import fold_batch_norm
 
 sys.path.insert(0, str(Path(__file__).parent))
 from plain_part import PlainPART, pil_pipeline

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accuracy import Correct
+import torch.nn.functional as F
 from mmengine.config import DictAction
+from mmengine.evaluator import BaseMetric
 from mmengine.runner import Runner
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
@@ -25,6 +26,7 @@ from part_mm.engine.launch import build_runner
 from part_mm.engine.options import TrainOptions
 from part_mm.engine.settings import load_config
 from part_mm.engine.training import make_plan, set_up
+from part_mm.evaluation.calibration import fit_temperature
 from part_mm.layers.discovery import Parts, fill_boxes
 
 RESULTS = Path(__file__).parent / "results" / "tuning.jsonl"
@@ -94,6 +96,26 @@ class RandomBoxes(nn.Module):
         boxes = torch.cat([corners, corners + sides - 1], 2).to(features.device)
         masks = fill_boxes(boxes, height, width)
         return Parts(masks, boxes, masks.float(), masks.new_zeros(batch))
+
+
+class Correct(BaseMetric):
+    """Keeps whether each photograph was right, and the calibrated log loss, which is steadier than top-1."""
+
+    default_prefix = "each"
+
+    def process(self, data_batch: Any, data_samples: Any) -> None:
+        self.results += [(sample["pred_score"].float().cpu(), sample["gt_label"].cpu()) for sample in data_samples]
+
+    def compute_metrics(self, results: list[tuple[Tensor, Tensor]]) -> dict[str, float]:
+        logits = torch.stack([scores for scores, _ in results]).clamp(min=1e-30).log()
+        labels = torch.cat([label for _, label in results])
+        correct = (logits.argmax(1) == labels).int().tolist()
+        self.outcome = dict(
+            top1=100 * sum(correct) / len(correct),
+            nll=F.cross_entropy(logits / fit_temperature(logits, labels), labels).item(),
+            correct="".join(map(str, correct)),
+        )
+        return {}
 
 
 def start_of(trial: Trial) -> dict[str, Any]:

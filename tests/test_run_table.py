@@ -1,6 +1,8 @@
 import csv
+import itertools
 import re
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +12,11 @@ import part_mm
 from paper_tables import rows as table_rows
 from paper_tables import writing as tables
 from paper_tables.cost import gigaflops
+from paper_tables.estimate import estimate
+from part_mm.engine.options import TrainOptions
 from part_mm.engine.settings import load_config
-from part_mm.evaluation.paired import paired_difference
-from tests.helpers import small_model, write_cub
+from part_mm.formats.results import Result
+from tests.helpers import quick_train, small_model, write_cub
 from tools import run_table
 
 
@@ -36,7 +40,7 @@ def table(monkeypatch, capsys):
             trained.clear()
             run_table.main()
         printed = capsys.readouterr()
-        call.said = printed.err
+        call.said, call.printed = printed.err, printed.out
         rows = [line[2:-2].split(" | ") for line in printed.out.splitlines() if line.startswith("| ")]
         return rows[1:], list(trained)
 
@@ -69,7 +73,7 @@ def test_a_table_of_the_paper_keeps_its_figures_apart_and_reads_format_1(table, 
     assert table(*words, "--print-only")[0][0][:4] == ["demo", "88.8", "not run", "0"]
     assert table(*words, in_process=False)[0][0][3] == "1"
     # 54 birds less a hold-out of 6 make 3 batches of 16.
-    cost = re.search(r"demo, 1 of 1 seeds: 3 steps, [\d.]+ hours, ([\d.]+) GB", table.said)
+    cost = re.search(r"demo, 1 of 1 seeds: 3 steps, [\d.]+ hours, ([\d.]+) GB of memory", table.said)
     assert 0.2 < float(cost[1]) < 4
     assert cost.start() < table.said.index("Epoch(train)")
     next(tmp_path.rglob("inputs.json")).unlink()
@@ -154,25 +158,100 @@ def test_an_edited_shipped_config_is_another_experiment_even_while_the_table_run
 
 
 def test_the_cost_counts_what_is_left_of_each_seed(tmp_path, monkeypatch, capsys):
-    cost = table_rows.Estimate(steps=1000, epochs=10, seconds=7200, peak_bytes=3_200_000_000, device="the CPU")
+    cost = table_rows.Estimate(
+        steps=1000, epochs=10, seconds=7200, peak_bytes=3_200_000_000, device="the CPU", disk_bytes=10**9
+    )
     monkeypatch.setattr(table_rows, "_in_a_new_process", lambda *arguments: cost)
     row = run_table.open_row("demo", [], tmp_path, [0, 1, 2])
     row.runs[tmp_path / "demo/seed0"] = None
     (tmp_path / "demo/seed1").mkdir(parents=True)
-    (tmp_path / "demo/seed1/epoch_4.pth").touch()
+    with (tmp_path / "demo/seed1/epoch_4.pth").open("wb") as file:
+        file.truncate(50_000_000)
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=3e9))
     table_rows.say_cost([row, row], 1)
     said = capsys.readouterr().err
-    assert "demo, 2 of 3 seeds: 1,600 steps, 3.20 hours, 3.2 GB" in said
+    assert "demo, 2 of 3 seeds: 1,600 steps, 3.20 hours, 3.2 GB of memory, 1.95 GB of disk" in said
     assert "In all: 3,200 steps and about 6.40 hours on the CPU" in said
+    assert "leave 3.90 GB on a disk that has 3.00 GB free.\nNote: that will not fit" in said
 
 
-def test_the_paired_interval_is_that_of_the_differences():
-    random = np.random.default_rng(0)
-    a = random.random(2000) < 0.7
-    b = np.where(random.random(2000) < 0.1, False, a)
-    found = paired_difference(*(["".join(map(str, x.astype(int)))] for x in (a, b)))
-    each = 100 * (a.astype(float) - b)
-    assert found == pytest.approx(each.mean() + np.array([0, -1.96, 1.96]) * each.std() / np.sqrt(2000), abs=0.1)
+@pytest.mark.parametrize("saving", [{}, dict(max_keep_ckpts=-1, save_best="auto")])
+def test_the_estimate_of_the_disk_is_what_a_run_leaves(tinted, tmp_path, saving):
+    flags = dict(size=32, epochs=3, cfg_options={f"default_hooks.checkpoint.{k}": v for k, v in saving.items()})
+    expected = estimate(TrainOptions("demo", tinted, **flags)).disk_bytes
+    quick_train(tinted, tmp_path / "run", **flags)
+    assert expected == pytest.approx(sum(path.stat().st_size for path in tmp_path.glob("run/*.pth")), rel=0.05)
+
+
+def finish(folder, seed, correct):
+    """A run's result, without its training."""
+    top1 = 100 * correct.count("1") / len(correct)
+    Result(top1, "test", correct=correct, scored="same").save(folder / f"seed{seed}/result.json")
+
+
+@pytest.fixture
+def two_rows(table, tmp_path):
+    """The folders of a table's two rows, and the words that print it."""
+    words = "demo", "short/pooled", "--size", 48, "--epochs", 7, "--print-only", "--keep-older-runs"
+    table(*words)
+    (folder,) = tmp_path.glob("work_dirs/tables/*")
+    return folder / "demo", folder / "short/pooled", words
+
+
+def test_seeds_are_paired_by_their_number_and_one_seed_is_named_as_such(table, two_rows):
+    first, second, words = two_rows
+    answers = {0: "11110000", 1: "11111110", 2: "10000000"}
+    for seed in answers:
+        finish(first, seed, answers[seed])
+    finish(second, 2, answers[2])
+    assert table(*words)[0][1][4] == "+0.0 (+0.0 to +0.0), on 1 of the seeds"
+    assert "(95% interval, over photographs only)" in table.printed
+    finish(second, 0, answers[0])
+    finish(second, 1, answers[1])
+    assert table(*words)[0][1][4] == "+0.0 (+0.0 to +0.0)"
+    assert "photographs only" not in table.printed
+
+
+def test_a_table_is_never_lost_and_states_its_flags(table, two_rows):
+    first, second, words = two_rows
+    for seed, folder in itertools.product(range(3), (first, second)):
+        finish(folder, seed, "1" * (seed + 1) + "0" * (7 - seed))
+    table(*words)
+    saved = {path: path.read_text() for path in first.parent.glob("table_????????.*")}
+    assert len(saved) == 3
+    assert all("--seeds 0 1 2 --size 48 --epochs 7" in text for text in saved.values())
+
+    table(*words, "--seeds", 0)
+    table(*words[:-1])  # which takes the runs for those of older code, so that none is finished
+    table(*words)
+    assert saved == {path: path.read_text() for path in saved}
+
+    finish(first, 0, "11111111")
+    table(*words)
+    (earlier,) = first.parent.glob("earlier/table_????????_1")
+    assert earlier.name in table.said
+    assert all((earlier / path.name).read_text() == text != path.read_text() for path, text in saved.items())
+
+
+def test_part_metrics_are_the_test_commands_over_the_seeds(table, birds, tmp_path, monkeypatch):
+    (tmp_path / "no_parts.py").write_text("_base_ = 'part_mm::demo'\nmodel = dict(head=dict(parts=None))")
+    words = "demo", "--seeds", 0, 1, "--size", 32, "--epochs", 1, "--part-metrics", "--data-root"
+    with pytest.raises(part_mm.PartError, match="part_locs"):
+        table(*words, birds)
+    assert not list(tmp_path.rglob("*.pth"))
+
+    cub = write_cub(tmp_path / "cub", birds)
+    (row,), _ = table(*words, cub)
+    models = sorted(tmp_path.glob("work_dirs/tables/*/demo/seed?/model.pth"))
+    tested = [part_mm.test(model, part_metrics=True).metrics for model in models]
+    for cell, key in zip(row[5:7], ("parts/nmi", "parts/ari"), strict=True):
+        values = [metrics[key] for metrics in tested]
+        assert cell == f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}"
+    assert row[5] != row[6]
+
+    monkeypatch.setattr("paper_tables.part_metrics.evaluate", None)  # They are stored, and need no second pass.
+    rows, _ = table("no_parts.py", *words, cub, "--print-only")
+    assert [each[5:7] for each in rows] == [["", ""], row[5:7]]
 
 
 def test_flops_count_attention():

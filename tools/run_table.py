@@ -8,7 +8,7 @@ and come after the configs.
 import argparse
 import hashlib
 import os
-import statistics
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -16,17 +16,17 @@ from pathlib import Path
 from part_mm.cli import make_parser
 from part_mm.cli.arguments import function_arguments
 from part_mm.datasets.layouts import read_catalog
-from part_mm.utils.files import write_text
-from part_mm.utils.user_modules import import_users_modules
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # so that a checkout needs no install
 from paper_tables import writing as tables
+from paper_tables.columns import tabulate
+from paper_tables.part_metrics import add_part_metrics, require_keypoints
 from paper_tables.rows import Row, folder_name, say, say_cost
 from part_mm.engine.options import TrainOptions
-from part_mm.evaluation.paired import Difference, paired_difference
 from part_mm.utils.errors import PartError
 
 TOOLS = Path(__file__).resolve().parent
+SEEDS = [0, 1, 2]
 DATA_ROOTS = {
     "cub": "data/CUB_200_2011",
     "aircraft": "data/fgvc-aircraft-2013b",
@@ -110,61 +110,23 @@ def train(config: str, work_dir: Path, flags: list[str], processes: int) -> None
         raise PartError(f"{config} did not finish. The same command goes on from its last checkpoint.")
 
 
-def difference(row: Row, first: Row) -> Difference | None:
-    """Only where both were scored on the same photographs, and say which were right."""
-    results = [*row.runs.values(), *first.runs.values()]
-    if row is first or not (row.runs and first.runs) or len({r.scored for r in results}) > 1 or not results[0].scored:
-        return None
-    ours, theirs = ([r.correct or "" for r in each.runs.values()] for each in (row, first))
-    return paired_difference(ours, theirs)
-
-
-def costs(row: Row) -> list[str]:
-    """Millions of parameters in training and at inference, GFLOPs, and images a second in both."""
-    model_file = next((folder / "model.pth" for folder in row.runs if (folder / "model.pth").exists()), None)
-    if model_file is None:
-        return [""] * 5
-    from paper_tables import cost
-    from part_mm.compat.devices import usable_device
-    from part_mm.models.building import build_model
-    from part_mm.workbench.apis.shipping import load_model
-
-    import_users_modules(row.imported)
-    try:
-        model = load_model(model_file, usable_device(None))
-    except PartError as error:  # Its scores stand all the same.
-        say(f"Note: {row.config} has no costs. {error}")
-        return [""] * 5
-    parameters = [cost.million_parameters(each) for each in (build_model(model.card.config, with_parts=True), model)]
-    speeds = [result.images_per_second for result in row.runs.values() if result.images_per_second]
-    size = model.card.preprocessing and model.card.preprocessing.crop
-    figures = [*parameters, size and cost.gigaflops(model, size), statistics.median(speeds) if speeds else None]
-    figures.append(size and cost.images_per_second(load_model(model_file, usable_device(None), fold=True), size))
-    return ["" if figure is None else f"{figure:.1f}" for figure in figures]
-
-
-def tabulate(rows: list[Row], published: dict[str, float | None], data: str) -> tuple[list[list[str]], list[list[str]]]:
-    """For reading, and with a number in each cell."""
-    cost_names = [
-        "M parameters, training",
-        "M parameters, inference",
-        "GFLOPs",
-        "Images/s, training",
-        "Images/s, inference",
-    ]
-    to_read = [["Config", f"Paper, {data}", "Ours, mean ± sd", "Seeds", "Difference (95% interval)", *cost_names]]
-    numbers = [["config", "paper", "top1", "sd", "seeds", "difference", "low", "high", *cost_names]]
-    for row in rows:
-        scores = [result.top1 for result in row.runs.values() if result.top1 is not None]
-        mean = f"{statistics.mean(scores):.1f}" if scores else ""
-        spread = f"{statistics.stdev(scores):.1f}" if len(scores) > 1 else ""
-        gain, start, cost = difference(row, rows[0]), [row.config, str(published[row.config] or "")], costs(row)
-        ours = f"{mean} ± {spread}" if spread else mean or "not run"
-        to_read.append([*start, ours, str(len(scores)), str(gain or ""), *cost])
-        numbers.append(
-            [*start, mean, spread, str(len(scores)), *([f"{x:.2f}" for x in gain] if gain else [""] * 3), *cost]
-        )
-    return to_read, numbers
+def write_table(
+    rows: list[Row], published: dict[str, float | None], flags: list[str], args: argparse.Namespace, path: Path
+) -> None:
+    """`path` has no suffix. Other seeds, or runs still to come, make another table with a name of its own."""
+    seeds = list(map(str, args.seeds))
+    name = path.name if args.seeds == SEEDS else "_".join([path.name, "seeds", *seeds])
+    if any(row.unfinished() for row in rows):
+        name += "_unfinished"
+    stated = shlex.join(["--seeds", *seeds, *flags])
+    caption = f"Trained as in the configs, with {stated}"
+    to_read, numbers = tabulate(rows, published, args.data, stated, args.part_metrics)
+    markdown = tables.as_markdown(to_read, caption)
+    texts = {".md": markdown, ".csv": tables.as_csv(numbers), ".tex": tables.as_latex(to_read, caption)}
+    if kept_in := tables.save(path.parent, name, texts):
+        say(f"Note: the earlier table of this name is now in {kept_in}.")
+    print(f"Also in {path.parent / name}.md, .csv and .tex.\n")
+    print(markdown, end="")
 
 
 def main() -> None:
@@ -188,14 +150,16 @@ def main() -> None:
         help="of a named table: the paper's text, or the authors' code, which gave the paper's figures",
     )
     add("--data-root", help="default: that benchmark under data/, or each config's own")
-    add("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    add("--seeds", nargs="+", type=int, default=SEEDS)
     add("--processes", type=int, default=1, help="GPUs for each run")
     add("--work-dir", type=Path, default=Path("work_dirs/tables"))
+    add("--part-metrics", action="store_true", help="add the parts' NMI and ARI against CUB's keypoints")
     add("--print-only", action="store_true", help="train nothing; show what has finished")
     add("--cost-only", action="store_true", help="train nothing; say what the table will cost")
     add("--keep-older-runs", action="store_true", help="reuse runs from before part_mm's own model code changed")
     args, extra = parser.parse_known_args()
     names_its_data, args.data = args.data is not None, args.data or "cub"
+    args.seeds = sorted(set(args.seeds))
     if "--seed" in extra:
         parser.error("use --seeds")
     is_papers = len(args.table) == 1 and args.table[0] in PAPER
@@ -222,6 +186,9 @@ def main() -> None:
     folder = args.work_dir / f"{args.data}_{hashlib.sha256(repr(flags).encode()).hexdigest()[:8]}"
 
     rows = [open_row(config, flags, folder, args.seeds, args.keep_older_runs) for config in configs]
+    if args.part_metrics and not args.print_only:
+        for row in rows:
+            require_keypoints(row)
     if args.cost_only or not args.print_only:
         say_cost(rows, args.processes)
     if args.cost_only:
@@ -232,16 +199,10 @@ def main() -> None:
                 row.before_run()
                 train(row.config, work_dir, ["--seed", str(seed), *flags], args.processes)
             row.read_results()
-
-    to_read, numbers = tabulate(rows, configs, args.data)
-    for suffix, text in (
-        (".md", tables.as_markdown(to_read)),
-        (".csv", tables.as_csv(numbers)),
-        (".tex", tables.as_latex(to_read)),
-    ):
-        write_text(folder / (name + suffix), text)
-    print(f"Also in {folder / name}.md, .csv and .tex. Ours: {' '.join(flags) or 'as in the configs'}\n")
-    print(tables.as_markdown(to_read), end="")
+    if args.part_metrics:
+        for row in rows:
+            add_part_metrics(row)
+    write_table(rows, configs, flags, args, folder / name)
 
 
 if __name__ == "__main__":

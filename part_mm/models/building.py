@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+from mmcv.cnn import fuse_conv_bn
 from mmengine.registry import DefaultScope
+from mmpretrain.models import ResNet
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
@@ -40,6 +42,12 @@ def build_model(config: Mapping[str, Any], with_parts: bool = False) -> Any:
 def parts_of(model: Any) -> Any:
     """A built model's part branches, if it has any."""
     return getattr(getattr(model, "head", None), "parts", None)
+
+
+def fold_batch_norm(backbone: nn.Module) -> None:
+    if isinstance(backbone, ResNet):  # mmcv pairs layers by their order, which is right for this family.
+        backbone.eval()  # MMPretrain 1.2 returns None from this
+        fuse_conv_bn(backbone).to(memory_format=torch.channels_last)
 
 
 class SkipRandomWeights(TorchFunctionMode):

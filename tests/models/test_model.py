@@ -13,7 +13,7 @@ from part_mm.layers.branches import PartBranches
 from part_mm.layers.discoveries import PartDiscovery
 from part_mm.layers.position import POSITIONS
 from part_mm.models.backbone import PARTResNet
-from part_mm.workbench.recognizers.loading import fold_batch_norm
+from part_mm.models.building import fold_batch_norm
 from tests import reference
 from tests.helpers import DEVICES, samples, small_model
 

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import multiprocessing
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -10,6 +11,8 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from mmengine.config import Config
 
 from paper_tables import user_code
 from paper_tables.estimate import Estimate, estimate
@@ -54,8 +57,14 @@ class Row:
 
     def unfinished(self) -> dict[int, Path]:
         """Each such run's folder, by its seed."""
-        work_dirs = {seed: self.folder / f"seed{seed}" for seed in self.seeds}
-        return {seed: work_dir for seed, work_dir in work_dirs.items() if work_dir not in self.runs}
+        return {seed: work_dir for seed, work_dir in self._work_dirs().items() if work_dir not in self.runs}
+
+    def by_seed(self) -> dict[int, Result]:
+        """The finished runs."""
+        return {seed: self.runs[work_dir] for seed, work_dir in self._work_dirs().items() if work_dir in self.runs}
+
+    def _work_dirs(self) -> dict[int, Path]:
+        return {seed: self.folder / f"seed{seed}" for seed in self.seeds}
 
     def before_run(self) -> None:
         """Record what the row is trained with, which must still be what it was opened with."""
@@ -74,6 +83,12 @@ def folder_name(config: str) -> str:
     return f"{path.stem}_{hashlib.sha256(repr(settings.load_config(path).to_dict()).encode()).hexdigest()[:8]}"
 
 
+def asked_config(options: TrainOptions) -> Config:
+    cfg = settings.load_config(find_config(str(options.config)))
+    settings.apply_overrides(cfg, options.cfg_options)
+    return cfg
+
+
 def say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)  # The table alone goes to standard output.
 
@@ -87,6 +102,7 @@ def say_cost(rows: Sequence[Row], processes: int) -> None:
     say("The cost of what is left, from a few steps of each config:")
     total_steps = 0
     total_hours = 0.0
+    total_disk = 0
     for row in rows:
         try:
             cost = _in_a_new_process(_estimate, row.options, row.imported)
@@ -96,12 +112,19 @@ def say_cost(rows: Sequence[Row], processes: int) -> None:
         runs_left = sum(_share_left(work_dir, cost.epochs) for work_dir in work_dirs)
         steps = round(cost.steps * runs_left)
         hours = cost.seconds * runs_left / 3600
-        memory = f"{cost.peak_bytes / 1e9:.1f} GB" if cost.peak_bytes else "unknown memory"
+        disk = sum(max(0, cost.disk_bytes - _bytes_in(work_dir)) for work_dir in work_dirs)
+        memory = f"{cost.peak_bytes / 1e9:.1f} GB of memory" if cost.peak_bytes else "unknown memory"
         seeds = f"{len(work_dirs)} of {len(row.seeds)} seeds"
-        say(f"  {row.config}, {seeds}: {steps:,} steps, {hours:,.2f} hours, {memory}")
+        say(f"  {row.config}, {seeds}: {steps:,} steps, {hours:,.2f} hours, {memory}, {disk / 1e9:,.2f} GB of disk")
         total_steps += steps
         total_hours += hours
+        total_disk += disk
+    nearest_folder = next(folder for folder in rows[0].folder.absolute().parents if folder.exists())
+    free = shutil.disk_usage(nearest_folder).free
     say(f"In all: {total_steps:,} steps and about {total_hours:,.2f} hours on {cost.device}.")
+    say(f"The runs will leave {total_disk / 1e9:,.2f} GB on a disk that has {free / 1e9:,.2f} GB free.")
+    if total_disk > free:
+        say("Note: that will not fit. Choose another --work-dir, or delete the epoch_N.pth of runs that have finished.")
     if processes > 1:
         say(f"That is for one process. With {processes} GPUs, the hours and the memory of each are less.")
 
@@ -110,6 +133,10 @@ def _share_left(work_dir: Path, epochs: int) -> float:
     """Of a run that may have been interrupted."""
     done = max((int(path.stem.removeprefix("epoch_")) for path in work_dir.glob("epoch_*.pth")), default=0)
     return max(0.0, 1 - done / epochs)
+
+
+def _bytes_in(work_dir: Path) -> int:
+    return sum(path.stat().st_size for path in work_dir.glob("*.pth"))
 
 
 def _estimate(options: TrainOptions, imported: Sequence[str]) -> Estimate:
@@ -124,13 +151,10 @@ def _in_a_new_process(function: Callable, *arguments: Any) -> Any:
 
 
 def _find_modules(options: TrainOptions, imported: Sequence[str]) -> dict[str, Path]:
-    config_file = find_config(str(options.config))
-    cfg = settings.load_config(config_file)
-    settings.apply_overrides(cfg, options.cfg_options)
-    named = named_modules(cfg)
+    named = named_modules(asked_config(options))
     if not named and not imported:
         return {}
-    return _in_a_new_process(user_code.find_files, config_file, named, imported)
+    return _in_a_new_process(user_code.find_files, find_config(str(options.config)), named, imported)
 
 
 def _choose_folder(wanted: Path, inputs: RunInputs, keep_older: bool) -> Path:

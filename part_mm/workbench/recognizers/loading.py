@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import torch
-from mmcv.cnn import fuse_conv_bn
 from mmengine.config import Config
-from mmpretrain.models import ImageClassifier, ResNet
+from mmpretrain.models import ImageClassifier
 from torch import nn
 
 from ...compat.devices import usable_device
@@ -18,7 +17,7 @@ from ...compat.zoo import as_a_classifier
 from ...datasets.wrapping import innermost
 from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard, ModelFile
-from ...models.building import SkipRandomWeights, build_model
+from ...models.building import SkipRandomWeights, build_model, fold_batch_norm
 from ...utils.errors import PartError
 from . import frozen, ridge_head  # noqa: F401  (They register the layers of a model from `fit`.)
 from .exported import is_an_export
@@ -69,12 +68,6 @@ def _describe_for_mmpretrain(network: ImageClassifier, card: ModelCard) -> None:
     network._config = Config(config)
     network._metainfo = as_a_classifier()
     network._dataset_meta = {"classes": card.classes}
-
-
-def fold_batch_norm(backbone: nn.Module) -> None:
-    if isinstance(backbone, ResNet):  # mmcv pairs layers by their order, which is right for this family.
-        backbone.eval()  # MMPretrain 1.2 returns None from this
-        fuse_conv_bn(backbone).to(memory_format=torch.channels_last)
 
 
 def recognizer_for(
