@@ -137,6 +137,8 @@ def compare(
     names: Sequence[str] | None = None,
     device: str | None = None,
     channels: str | None = None,
+    top_channels: int = 1,
+    masks: bool = False,
 ) -> Path:
     """Draw what models look at, side by side on the same photographs, as the paper's Figure 4 does.
 
@@ -148,8 +150,10 @@ def compare(
         names: The models' titles. The default is where the models' paths differ.
         device: Such as cpu or cuda:0. The default is a GPU if there is one.
         channels: The order of an array's colours, "RGB" or "BGR". Arrays need it.
+        top_channels: How many single channels to draw for each model, up to 6: those that add most to its answer.
+        masks: Also draw the parts' masks, for each model that has parts.
     """
     from ..pages.comparison import write_comparison
 
     others = second if isinstance(second, list | tuple) else [second]
-    return write_comparison([first, *others], images, Path(out), names, device, channels)
+    return write_comparison([first, *others], images, Path(out), names, device, channels, top_channels, masks)

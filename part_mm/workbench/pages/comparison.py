@@ -30,8 +30,8 @@ def write_comparison(
     names: Sequence[str] | None,
     device: str | None,
     channels: str | None,
-    top_channels: int = 1,
-    masks: bool = False,
+    top_channels: int,
+    masks: bool,
 ) -> Path:
     if out.suffix.lower() not in (".png", ".pdf"):
         raise PartError(f"--out must end in .png or .pdf, not be {out}.")

@@ -26,6 +26,10 @@ def test_it_takes_more_than_two_models(trained, cli, tmp_path):
     for count in 2, 4:
         cli("compare", *[trained.checkpoint] * count, "a.png", "--out", f"{count}.png")
     assert cv2.imread("4.png").shape[1] / cv2.imread("2.png").shape[1] == pytest.approx(13 / 7, abs=0.05)
+    two = "compare", trained.checkpoint, trained.checkpoint, "a.png", "--out", "more.png"
+    cli(*two, "--masks", "--top-channels", 3)
+    assert cv2.imread("more.png").shape[1] == cv2.imread("4.png").shape[1]  # 13 columns
+    assert "from 1 to 6" in cli(*two, "--top-channels", 0, code=1)
     words = "compare", *[trained.checkpoint] * 3, "a.png", "--out", "x.png", "--names", "one", "two"
     assert "2 titles for 3 models" in cli(*words, code=1)
 
