@@ -99,10 +99,7 @@ def interval(result: FitResult) -> str:
     accuracy = result.accuracies.get("cross-validated")
     if accuracy is None:
         return ""
-    words = f"{accuracy.low:.0f} to {accuracy.high:.0f}, from {accuracy.groups} groups"
-    if result.harder and result.harder.is_clearly_below(accuracy):
-        words += f"; the harder test is printed: {result.harder.top1:.1f}"
-    return words
+    return f"{accuracy.low:.0f} to {accuracy.high:.0f}, from {accuracy.groups} groups"
 
 
 def largest_bursts(data: Path) -> list[tuple[Labelled, Labelled]]:

@@ -26,6 +26,8 @@ def current_checkpoint(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
         _from_format_2(stored)
     if checkpoint["format_version"] < 4:  # A model from `train` remembered nothing of its photographs.
         stored["memory"] = None
+    if checkpoint["format_version"] == 4 and stored["fit"] and len(stored["split"].get("groups") or ()) >= 19:
+        stored["config"]["calibrated_on_val_alone"] = True  # as a val split of that size then was
     if stored["fit"]:  # Without this key, --parts 0 cannot be told from an update of a model without steady parts.
         stored["config"].setdefault("parts_are_off", stored["config"].get("asked_parts") == 0)
     return stored

@@ -52,7 +52,12 @@ def test_the_fitted_model_gives_its_report_and_explanation():
     then = stored("answers.json")
     # A familiarity of 0.16 is no longer called unusual.
     then["explanation"]["note"] = then["explanation"]["note"].partition("although none is right. ")[2]
-    assert_answers_hold(answers("fitted/model.pth"), then)
+    now = answers("fitted/model.pth")
+    # One of the eight test photographs looks unusual, and so is no longer on the curve of what can be accepted.
+    curve, stored_curve = now["report"]["acceptance"]["curve"], then["report"]["acceptance"].pop("curve")
+    assert len(curve) == len(stored_curve) - 1
+    assert_holds(curve[:2], stored_curve[:2])
+    assert_answers_hold(now, then)
 
 
 @pytest.mark.parametrize("folder", ["fitted", "names", "day_one"])

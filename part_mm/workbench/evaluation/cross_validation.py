@@ -4,7 +4,7 @@ Shapes: N photographs, C channels, K classes.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import torch
@@ -47,6 +47,14 @@ class Answers:
             best_classes=best.long(),
             best_scores=best,
         )
+
+    def at_temperature(self, temperature: float) -> "Answers":
+        """As if the logits were divided by it. The classes that were not kept are taken to tie with the last kept."""
+        last = self.best_scores[:, -1:]
+        others = ((1 - self.best_scores.sum(1, keepdim=True)) / last.clamp(min=1e-6)).clamp(min=0)  # their count
+        weights = (self.best_scores / self.best_scores[:, :1]) ** (1 / temperature)
+        scores = (weights / (weights.sum(1, keepdim=True) + others * weights[:, -1:])).nan_to_num()  # 0 for no answer
+        return replace(self, score=scores[:, 0], margin=self.margin / temperature, best_scores=scores)
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> "Answers":

@@ -58,6 +58,8 @@ def remember(card: ModelCard, catalog: Catalog, forward: Forward) -> Memory | No
 def _answer(card: ModelCard, catalog: Catalog, split: str, forward: Forward) -> _Answered:
     photos = catalog.splits.get(split, [])
     photos = photos[:: 1 + len(photos) // (MOST_REMEMBERED + 1)]
+    in_bursts = set(card.split.in_bursts)  # Next frames of training would make it too sure.
+    photos = [photo for photo in photos if photo.path not in in_bursts]
     embeddings, answers = {}, {}
     for index, embedding, logits in forward([catalog.root / photo.path for photo in photos]):
         embeddings[index] = embedding

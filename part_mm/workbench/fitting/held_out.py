@@ -1,9 +1,8 @@
-"""The val and test photographs of `fit`: which are scored, and what a val split sets."""
+"""The val and test photographs of `fit`: which are scored, and what a val split adds to the calibration."""
 
 from dataclasses import dataclass, field
 from itertools import compress
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,8 +10,7 @@ from ...datasets.catalog import Catalog, Photo
 from ...evaluation.calibration import fit_temperature
 from ...evaluation.discriminant import CHUNK
 from ..evaluation.cross_validation import Answers
-from ..evaluation.familiarity import Spread, calibrated, log_distance
-from ..evaluation.remembering import FEWEST_HELD_OUT
+from ..evaluation.familiarity import FEWEST_HELD_OUT, Spread, calibrated, log_distance
 from ..recognizers.frozen import FrozenNetwork
 from .embedding import Embedded
 from .grouping import group_others
@@ -57,22 +55,30 @@ class HeldOut:
 
     @property
     def val_rows(self) -> list[int]:
-        return np.flatnonzero(np.array(self.splits, str) == "val").tolist()
+        return [row for row, split in enumerate(self.splits) if split == "val"]
 
     @torch.no_grad()
     def calibrate(self, solution: Solution) -> None:
-        """A val split is nearer to what will come than the training folds are, so it says how sure to be."""
-        rows, head = self.val_rows, solution.head
-        if len(rows) < FEWEST_HELD_OUT:
+        """The val answers add to the cross-validated ones, and each kind weighs by its count."""
+        in_bursts, head = set(self.in_bursts), solution.head  # Next frames of training would make it too sure.
+        rows = [row for row in self.val_rows if self.photos[row].path not in in_bursts]
+        cross_validated = int((solution.cross_validated.predicted >= 0).sum())
+        if not rows or cross_validated + len(rows) < FEWEST_HELD_OUT:
             return
         embeddings = self.embeddings[rows]
-        temperature = fit_temperature(head((embeddings,)), self.labels[rows])
+        # A weighted geometric mean, in which the cross-validated answers' own temperature is 1.
+        weight = len(rows) / (cross_validated + len(rows))
+        temperature = fit_temperature(head((embeddings,)), self.labels[rows]) ** weight
         for parameter in head.fc.parameters():
             parameter.div_(temperature)
+        solution.cross_validated = solution.cross_validated.at_temperature(temperature)
         solution.is_validated = True
 
         spread = Spread(head.whitening, head.centres)
-        head.familiarity_scale.copy_(calibrated(spread, log_distance(embeddings, spread)).scale)
+        distances = log_distance(embeddings, spread)
+        if cross_validated:  # Otherwise the folds cut through bursts, and their distances are too short.
+            distances = torch.cat([solution.held_out_distances, distances])
+        head.familiarity_scale.copy_(calibrated(spread, distances).scale)
         solution.knows_strangers = True
 
     @torch.no_grad()

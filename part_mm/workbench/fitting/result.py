@@ -1,5 +1,6 @@
 """What `fit` reports: its figures as fit.json, and in words."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -10,9 +11,8 @@ from ...datasets.groups.seen import on_cut_bursts, on_unscored_classes
 from ...evaluation.accuracy import Accuracy
 from ...formats.model_file import MODEL_FILE
 from ...photos.content import digests
-from ...utils.errors import some_of
+from ...utils.errors import counted, some_of
 from ...utils.versions import FIT_FORMAT
-from ..evaluation.remembering import FEWEST_HELD_OUT
 from .changes import Changes, changes
 from .plan import EarlierFit
 from .run import Fitted
@@ -43,7 +43,6 @@ class FitResult:
     changes: Changes | None = None
     notes: list[str] = field(default_factory=list)
     accuracies: dict[str, Accuracy] = field(default_factory=dict)  # with intervals, the leading one first
-    harder: Accuracy | None = None  # where each class is learned from one half, and scored on the half least like it
     framing: dict[str, float] = field(default_factory=dict)  # of each backbone that predicts
 
     @classmethod
@@ -153,34 +152,26 @@ def _notes_on_the_score(fitted: Fitted) -> list[str]:
             '"unknown". To improve it, label photographs with `part-mm serve MODEL --new DIR`, or sort them into '
             "class folders and run `part-mm fit DIR --from MODEL`."
         ]
-    learned_labels = record.learned_labels()
-    if 2 * len(learned_labels) <= len(classes):
+    if 2 * len(record.learned_labels()) <= len(classes):
         return ["There is no score until most of the classes have photographs."]
-    unjudged = [row for row in record.training_rows() if record.predicted[row] < 0]
-    if len(unjudged) == len(record.training_rows()):
+    unscored = Counter(record.labels[row] for row in record.training_rows() if record.predicted[row] < 0)
+    if unscored.total() == len(record.training_rows()):
         note = (
             "These photographs cannot be scored by cross-validation: each class is mostly one photograph or one group, "
             f"such as a burst. {PHOTOGRAPH_MORE}"
         )
         return [note + (' Until then, its scores and "unknown" may be too sure.' if solution.is_validated else "")]
-
-    notes = []
-    judged_labels = {record.labels[row] for row in record.training_rows() if record.predicted[row] >= 0}
-    if names := [classes[label] for label in learned_labels - judged_labels]:
-        notes.append(
-            "Learned, but left out of the cross-validated score, since each is one photograph or one group: "
-            f"{some_of(sorted(names))}. Photograph other specimens of them."
-        )
-    if count := sum(record.labels[row] in judged_labels for row in unjudged):
-        notes.append(f"{count:,} photographs are learned but not scored, since their group holds most of its class.")
-    return notes
+    if not unscored:
+        return []
+    return [
+        f"{counted(unscored.total(), 'photograph is', 'photographs are')} learned but not scored by cross-validation, "
+        "which cannot leave out a photograph or a group that is most of its class. Photograph other specimens of "
+        f"{some_of([classes[label] for label, _ in unscored.most_common()])}."
+    ]
 
 
 def _notes_on_the_splits(fitted: Fitted) -> list[str]:
     record = fitted.record
     leading = record.held_out_split()
     labels = [label for label, split in zip(record.labels, record.splits, strict=True) if split == leading]
-    notes = on_unscored_classes(fitted.network.card.classes, labels) if labels else []
-    if 0 < record.splits.count("val") < FEWEST_HELD_OUT:
-        notes.append(f"The val split sets nothing, since that takes {FEWEST_HELD_OUT} photographs.")
-    return notes
+    return on_unscored_classes(fitted.network.card.classes, labels) if labels else []

@@ -13,7 +13,6 @@ from ...formats.fit_record import FitRecord
 from ...photos.images import UnreadableImage, fit_within, read_image, resize
 from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.label_margins import LabelMargin
-from ..evaluation.remembering import FEWEST_HELD_OUT
 from ..evaluation.scored import Scored
 from .frozen import FINE_SIZE
 from .frozen_features import network_features, normalised
@@ -50,17 +49,24 @@ class FittedRecognizer(Recognizer):
 
     @cached_property
     def held_out_answers(self) -> HeldOutAnswers:
-        record = self.record
-        splits, scores = np.array(record.splits, str), np.array(record.scores)
-        right = np.equal(record.predicted, record.labels)
-        is_test = splits == "test"
-        rows = np.flatnonzero(splits == "val")
-        if len(rows) >= FEWEST_HELD_OUT and (group_of := self.card.split.groups):  # Format 3 has no such groups.
-            name, groups = "val", np.array([group_of[record.paths[row]] for row in rows])
-        else:
-            rows = np.array([row for row in record.training_rows() if record.predicted[row] >= 0], int)
-            name, groups = "cross-validated", np.array(record.groups, int)[rows]
-        return HeldOutAnswers(scores[rows], right[rows], groups, name, scores[is_test], right[is_test])
+        record, split = self.record, self.card.split
+        scores, right = np.array(record.scores), np.equal(record.predicted, record.labels)
+        trained = [row for row in record.training_rows() if record.predicted[row] >= 0]
+        if self.card.config.get("calibrated_on_val_alone"):  # Its cross-validated scores are on another scale.
+            trained = []
+        group_of, in_bursts = split.groups or {}, set(split.in_bursts)  # of val photographs. Format 3 has none.
+        val = [row for row, path in enumerate(record.paths) if path in group_of and path not in in_bursts]
+
+        groups = [record.groups[row] for row in trained]
+        first_free = max(groups, default=-1) + 1
+        groups += [first_free + group_of[record.paths[row]] for row in val]
+        rows, is_test = np.array(trained + val, int), np.array(record.splits, str) == "test"
+        answers = HeldOutAnswers(
+            scores[rows], right[rows], np.array(groups, int), "cross-validated", scores[is_test], right[is_test]
+        )
+        if trained and val:
+            return answers._replace(name="cross-validated and val", is_val=np.isin(rows, val))
+        return answers._replace(name="val") if val else answers
 
     @property
     def unknown_below(self) -> float:

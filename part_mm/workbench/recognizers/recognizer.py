@@ -142,7 +142,7 @@ class Recognizer(ABC):
     @property
     @abstractmethod
     def held_out_answers(self) -> HeldOutAnswers:
-        """For `choose_threshold`: of the val split or hold-out where there is one, and otherwise cross-validated."""
+        """For `choose_threshold`: of the val split or hold-out and, after `fit`, of cross-validation."""
 
     # Familiarity and neighbours
 

@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import shutil
 import signal
-import statistics
 import sys
 from collections import Counter
 from pathlib import Path
@@ -372,18 +371,48 @@ def test_a_file_that_is_replaced_meanwhile_keeps_the_digest_of_what_was_embedded
     assert (embedded in card.seen, digest(replaced) in card.seen) == (True, False)
 
 
-def test_a_val_split_sets_the_calibration_and_unknown_and_a_missing_class_is_named(tiny, overlapping, tmp_path):
+def test_a_val_split_adds_to_the_cross_validated_answers_and_a_missing_class_is_named(
+    tiny, overlapping, fitted_on_overlapping, tmp_path
+):
     data = shutil.copytree(overlapping, tmp_path / "data")
     (data / "test").rename(data / "val")
-    absent = sorted(data.glob("val/*"))[-1]
+    first, second, *_, absent = sorted(data.glob("val/*"))
     shutil.rmtree(absent)
+    for path in sorted(first.iterdir())[:4]:  # These wrong labels call for a higher temperature.
+        path.rename(second / f"wrong {path.name}")
     result = part_mm.fit(data, backbone="tiny-dino", parts=0)
     assert any(note.startswith("The score says nothing of 1 of") and absent.name in note for note in result.notes)
-    model, paths = recognizer_for(result), sorted(data.glob("val/*/*"))
-    outputs = [each for _, each in sorted(model.cached_outputs(paths))]
+
+    model, without_val = recognizer_for(result), recognizer_for(fitted_on_overlapping)
+    paths = sorted(data.glob("val/*/*"))
     labels = torch.tensor([model.classes.index(path.parent.name) for path in paths])
-    assert fit_temperature(torch.tensor(np.array([o.logits for o in outputs])), labels) == pytest.approx(1, abs=0.01)
-    assert statistics.median_high(each.familiarity for each in outputs) == pytest.approx(0.5, abs=1e-3)
+    now, before = ([outputs for _, outputs in sorted(each.cached_outputs(paths))] for each in (model, without_val))
+    logits = torch.tensor(np.array([each.logits for each in before]))
+    answers = model.held_out_answers
+    assert (answers.is_val.sum(), (~answers.is_val).sum()) == (len(paths), len(without_val.held_out_answers.scores))
+    assert not set(answers.groups[answers.is_val]) & set(answers.groups[~answers.is_val])
+
+    temperature = fit_temperature(logits, labels) ** float(answers.is_val.mean())
+    assert temperature > 1.1
+    np.testing.assert_allclose([each.logits for each in now], logits / temperature, atol=1e-2)
+    earlier = without_val.record
+    scores = (torch.tensor(earlier.best_scores).log() / temperature).softmax(1)[: len(earlier.groups), 0]
+    assert model.record.scores[: len(scores)] == pytest.approx(scores.nan_to_num().tolist(), abs=1e-3)
+    assert 0 < max(abs(ours.familiarity - theirs.familiarity) for ours, theirs in zip(now, before, strict=True)) < 0.3
+
+    stored = torch.load(result.checkpoint)
+    torch.save({**stored, "format_version": 4}, "older.pth")  # Val alone calibrated such a model.
+    assert len(recognizer_for("older.pth").held_out_answers.scores) == len(paths)
+
+
+def test_classes_that_cross_validation_cannot_score_are_named(tiny, overlapping, tmp_path):
+    data = shutil.copytree(overlapping / "train", tmp_path / "data")
+    for path in sorted(data.glob("rust/*.png"))[1:]:
+        path.unlink()
+    notes = part_mm.fit(data, backbone="tiny-dino", parts=0, reading=dict(no_groups=True)).notes
+    (note,) = [note for note in notes if "not scored" in note]
+    assert note.startswith("1 photograph is learned but not scored")
+    assert note.endswith("Photograph other specimens of rust.")
 
 
 def test_a_killed_run_leaves_its_folder_to_the_next(tiny, tinted, cli):

@@ -8,7 +8,7 @@ from scipy.spatial.distance import mahalanobis
 from scipy.special import softmax
 
 from part_mm.datasets.groups.evidence import connect
-from part_mm.workbench.evaluation.cross_validation import cross_validate, make_folds
+from part_mm.workbench.evaluation.cross_validation import Answers, cross_validate, make_folds
 from part_mm.workbench.evaluation.familiarity import SHRINKAGE, familiarity, log_distance
 from part_mm.workbench.fitting.solving import solve
 from part_mm.workbench.fitting.strangers import fit_familiarity
@@ -151,3 +151,12 @@ def test_familiarity_is_mahalanobis_and_keeps_95_percent_of_new_known_photograph
     assert len(distances) == 600
     assert (familiarity(log_distance(new, spread), scale) >= 0.05).float().mean() == pytest.approx(0.95, abs=0.02)
     assert familiarity(log_distance(new + 3, spread), scale).max() < 0.05
+
+
+@pytest.mark.parametrize("temperature", [0.7, 1.5])
+def test_answers_take_another_temperature_from_their_best_classes_alone(temperature):
+    logits, labels = 4 * torch.randn(200, 50), torch.arange(200) % 50
+    ours, exact = Answers.of(logits, labels).at_temperature(temperature), Answers.of(logits / temperature, labels)
+    torch.testing.assert_close(ours.margin, exact.margin)
+    torch.testing.assert_close(ours.score, exact.score, atol=0.04, rtol=0)
+    assert not Answers.none_yet(labels, 50).at_temperature(temperature).score.any()
