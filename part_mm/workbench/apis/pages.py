@@ -35,20 +35,13 @@ def report(
         taxonomy: A table of each class with its wider ranks, such as genus and family, or none. The default is the
             model's own.
     """
-    from ..explanation.background import background_share
-    from ..pages.report import ReportFiles
+    from ..pages.report import write_report
     from ..prediction.taxonomy import taxonomy_for
     from ..recognizers.loading import recognizer_for
-    from ..reporting.report import assess
 
-    name = "/".join(Path(model).absolute().parts[-2:]) if isinstance(model, str | Path) else "A loaded model"
     recognizer = recognizer_for(model, device, fold=True)
-    files = ReportFiles(Path(out), guide, recognizer, model, dict(data_root=data_root, **(reading or {})))
     ranks = taxonomy_for(recognizer, taxonomy, (reading or {}).get("encoding"))
-    assessment = assess(recognizer, name, data_root, reading, ranks)
-    assessment.figures["background"] = background_share(recognizer, assessment.root, assessment.images)
-    files.write(assessment)
-    return assessment.figures
+    return write_report(recognizer, model, data_root, reading or {}, Path(out), guide, ranks)
 
 
 def explain(

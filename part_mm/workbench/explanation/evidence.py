@@ -1,6 +1,7 @@
 """Why one class rather than another: each part's share of the margin, and like parts from the training photographs."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -26,6 +27,7 @@ _KEPT_BY_A_PIECE = 0.5  # of its patch's effect
 class Example:
     path: str  # from the data root
     picture: np.ndarray
+    cosine: float = 0.0  # of a part, to the same part of the photograph that is explained
 
 
 @dataclass
@@ -193,48 +195,28 @@ def _row_of_photographs(recognizer: Recognizer, evidence: Evidence, candidates: 
     sides: tuple[list[Example], list[Example]] = [], []
     for examples, paths in zip(sides, candidates, strict=True):
         for path in paths[:EXAMPLES]:
-            try:
+            with suppress(UnreadableImage):
                 image = read_image(recognizer.training_set.root / path, 320)
-            except UnreadableImage:
-                continue
-            examples.append(Example(path, fit_within(image, 320)))
+                examples.append(Example(path, fit_within(image, 320)))
     return [Row(None, evidence.photo, sides)] if any(sides) else []
 
 
-@dataclass
-class _Candidate:
-    """A training photograph with its parts."""
-
-    path: str
-    image: np.ndarray
-    parts: PartMap
-
-
 def _rows_of_parts(recognizer: Recognizer, evidence: Evidence, parts: PartMap, paths: list[list[str]]) -> list[Row]:
-    first_class, second_class = (_with_parts(recognizer, of_class) for of_class in paths)
-    rows = []
-    for part in evidence.deciding:
-        crop = crop_part(evidence.photo, evidence.labels, part)
-        if crop is not None:
-            examples = _likest_crops(first_class, parts, part), _likest_crops(second_class, parts, part)
-            rows.append(Row(part, crop, examples))
-    return rows
+    crops = {part: crop_part(evidence.photo, evidence.labels, part) for part in evidence.deciding}
+    first, second = (_likest_crops(recognizer, of_class, parts, evidence.deciding) for of_class in paths)
+    return [Row(part, crop, (first[part], second[part])) for part, crop in crops.items() if crop is not None]
 
 
-def _with_parts(recognizer: Recognizer, paths: list[str]) -> list[_Candidate]:
+def _likest_crops(
+    recognizer: Recognizer, paths: list[str], own: PartMap, wanted: list[int]
+) -> dict[int, list[Example]]:
+    """For each wanted part, its crops from those training photographs in which it looks most like the `own` one."""
     files = [recognizer.training_set.root / path for path in paths]
-    searched = recognizer.find_parts_in_files(files, SHOWN_SIDE)
-    return [_Candidate(paths[index], image, parts) for index, image, parts in searched]
-
-
-def _likest_crops(candidates: list[_Candidate], parts: PartMap, part: int) -> list[Example]:
-    def likeness(candidate: _Candidate) -> float:
-        assert candidate.parts.descriptors is not None and parts.descriptors is not None
-        return float(candidate.parts.descriptors[part - 1] @ parts.descriptors[part - 1])
-
-    examples = []
-    for candidate in sorted(candidates, key=likeness, reverse=True):
-        crop = crop_part(candidate.image, candidate.parts.labels, part)
-        if crop is not None:
-            examples.append(Example(candidate.path, crop))
-    return examples[:EXAMPLES]
+    examples: dict[int, list[Example]] = {part: [] for part in wanted}
+    for index, image, parts in recognizer.find_parts_in_files(files, SHOWN_SIDE):
+        assert parts.descriptors is not None and own.descriptors is not None
+        for part in wanted:
+            if (crop := crop_part(image, parts.labels, part)) is not None:
+                cosine = float(parts.descriptors[part - 1] @ own.descriptors[part - 1])
+                examples[part].append(Example(paths[index], crop, cosine))
+    return {part: sorted(examples[part], key=lambda example: -example.cosine)[:EXAMPLES] for part in wanted}

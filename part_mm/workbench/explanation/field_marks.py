@@ -15,20 +15,16 @@ TELLING = 70.0  # the accuracy from which a part is worth a look
 
 @dataclass
 class Mark:
-    part: int  # from 1
     accuracy: float  # the mean of the two classes' recall, in percent
     low: float  # its lower bound, allowing for the number of parts that were tried
-    photographs: int
-    clearest_first: list[int]  # their rows
+    clearest_first: list[int]  # the rows
 
     @property
     def tells(self) -> bool:
         return self.low > 50 and self.accuracy >= TELLING
 
 
-def judge_part(
-    part: int, descriptors: np.ndarray, sides: np.ndarray, groups: np.ndarray, parts_tried: int
-) -> Mark | None:
+def judge_part(descriptors: np.ndarray, sides: np.ndarray, groups: np.ndarray, parts_tried: int) -> Mark | None:
     """From its descriptors (n,C) in photographs of class 0 and class 1. None where either has too few to tell."""
     if min(len(set(groups[sides == side])) for side in (0, 1)) < FEWEST:
         return None
@@ -42,7 +38,7 @@ def judge_part(
     effective_count = 4 / sum(1 / len(set(groups[rows])) for rows in judged)
     low, _ = wilson_interval(accuracy, effective_count, 0.025 / parts_tried)
     clearest_first = np.argsort(-np.nan_to_num(margins, posinf=0)).tolist()
-    return Mark(part, 100 * accuracy, 100 * low, len(sides), clearest_first)
+    return Mark(100 * accuracy, 100 * low, clearest_first)
 
 
 def _cross_validated_margins(descriptors: np.ndarray, sides: np.ndarray, groups: np.ndarray) -> np.ndarray:

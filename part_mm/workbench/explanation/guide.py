@@ -15,7 +15,7 @@ from ...photos.images import UnreadableImage, read_image, resize
 from ...photos.pixels import PIXELS_VERSION
 from ...utils.errors import PartError
 from ..evaluation.confusions import Pair, mistakes_by_pair, recorded_answers
-from ..recognizers.batching import iter_cached_files
+from ..recognizers.batching import arithmetic, iter_cached_files
 from ..recognizers.frozen import FINE_SIZE
 from ..recognizers.frozen_features import normalised
 from ..recognizers.part_maps import as_competing
@@ -25,6 +25,7 @@ from ..recognizers.recognizer import Recognizer
 from .field_marks import Mark, judge_part
 
 MOST_OF_A_CLASS = 40
+SHOWN_PARTS = 3
 _LEAST_CELLS = 3  # for a part to count as in view
 
 
@@ -47,7 +48,8 @@ class Specimen:
 
 @dataclass
 class PartStudy:
-    part: int  # from 1
+    number: int  # from 1
+    name: str
     mark: Mark | None  # None: too few photographs show it
     showing: list[Specimen]  # With a mark, those in which this part points most clearly to their class come first.
 
@@ -59,10 +61,23 @@ class PartStudy:
 @dataclass
 class PairStudy:
     labels: Pair
+    classes: tuple[str, str]
     mistakes: int  # in cross-validation
     held_out_mistakes: int  # in the test split, or else in val
     specimens: list[Specimen]  # of both classes
     parts: list[PartStudy]  # the most telling first
+
+    @property
+    def telling(self) -> list[PartStudy]:
+        return [part for part in self.parts if part.tells]
+
+    @property
+    def finding(self) -> str:
+        if not self.parts:
+            return "whole photographs"
+        if self.parts[0].mark is None:
+            return "too few photographs to judge a part"
+        return ", ".join(part.name for part in self.telling[:SHOWN_PARTS]) or "no single part tells them apart"
 
 
 def study_pairs(recognizer: Recognizer, count: int, asked: Pair | None) -> list[PairStudy]:
@@ -89,15 +104,16 @@ def study_pairs(recognizer: Recognizer, count: int, asked: Pair | None) -> list[
         raise PartError("No class has two photographs that are independent of each other, so nothing can be measured.")
 
     specimens = _choose_specimens(record, {label for pair in pairs for label in pair})
-    num_parts = len(recognizer.card.part_names)
-    if num_parts:
+    part_names = recognizer.part_names
+    if part_names:
         _describe_parts(recognizer, [specimen for of_class in specimens.values() for specimen in of_class])
     studies = []
     for pair in pairs:
         both = [*specimens[pair[0]], *specimens[pair[1]]]
-        parts = [_study_part(part, both, pair[1], num_parts) for part in range(1, num_parts + 1)]
+        parts = [_study_part(part, both, pair[1], part_names) for part in range(1, len(part_names) + 1)]
         parts.sort(key=lambda study: -study.mark.accuracy if study.mark else 0)
-        studies.append(PairStudy(pair, in_training.get(pair, 0), held_out.get(pair, 0), both, parts))
+        classes = recognizer.classes[pair[0]], recognizer.classes[pair[1]]
+        studies.append(PairStudy(pair, classes, in_training.get(pair, 0), held_out.get(pair, 0), both, parts))
     return studies
 
 
@@ -144,7 +160,8 @@ def _describe_parts(recognizer: Recognizer, specimens: Sequence[Specimen]) -> No
                 alone.append(finder.each_part_alone(image[None], part_of_cell, len(prototypes.centres)))
         return {"scores": scores.half(), "alone": torch.stack(alone).half()}
 
-    version = f" {finder.weights} {weights_digest(prototypes._asdict())} {PIXELS_VERSION} {recognizer.dtype}"
+    numbers = arithmetic(device, recognizer.dtype)
+    version = f" {finder.weights} {weights_digest(prototypes._asdict())} {PIXELS_VERSION} {numbers}"
     paths = [root / specimen.path for specimen in specimens]
     described = iter_cached_files(paths, ["scores", "alone"], version, view, forward, batch_size=2)
     for index, features in tqdm(described, "Looking at parts", len(paths), False, unit=" photographs", disable=None):
@@ -156,12 +173,12 @@ def _describe_parts(recognizer: Recognizer, specimens: Sequence[Specimen]) -> No
         specimen.cells = np.bincount(as_competing(scores).argmax(0).ravel(), minlength=len(scores))
 
 
-def _study_part(part: int, specimens: list[Specimen], second_label: int, num_parts: int) -> PartStudy:
+def _study_part(part: int, specimens: list[Specimen], second_label: int, names: list[str]) -> PartStudy:
     showing = [specimen for specimen in specimens if specimen.size_of(part) >= _LEAST_CELLS]
     if not showing:
-        return PartStudy(part, None, [])
+        return PartStudy(part, names[part - 1], None, [])
     descriptors = np.array([specimen.descriptors for specimen in showing])[:, part - 1]
     sides = np.array([specimen.label == second_label for specimen in showing], int)
     groups = np.array([specimen.group for specimen in showing])
-    mark = judge_part(part, descriptors, sides, groups, num_parts)
-    return PartStudy(part, mark, [showing[row] for row in mark.clearest_first] if mark else showing)
+    mark = judge_part(descriptors, sides, groups, len(names))
+    return PartStudy(part, names[part - 1], mark, [showing[row] for row in mark.clearest_first] if mark else showing)

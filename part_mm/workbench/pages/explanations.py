@@ -40,10 +40,6 @@ class Explained:
     note: str = ""
     doubt: Doubt | None = None
 
-    @property
-    def is_unknown(self) -> bool:
-        return self.doubt == "unknown"
-
     def figure(self) -> Figure:
         """The sheet, for a notebook or for `savefig`."""
         if self.evidence is None:

@@ -20,22 +20,15 @@ def _installed() -> list[tuple[str, frozenset[int]]]:
         except (OSError, RuntimeError):
             continue
         if font.scalable and "lastresort" not in font.family_name.replace(" ", "").lower():
-            found.append(
-                (
-                    (font.style_name not in ("Regular", "Book"), "Sans" not in font.family_name, path),
-                    frozenset(font.get_charmap()),
-                )
-            )
-    return [(order[-1], letters) for order, letters in sorted(found, key=lambda each: each[0])]
-
-
-@cache
-def _default_letters() -> frozenset[int]:
-    return frozenset(FT2Font(font_manager.findfont(DEFAULT)).get_charmap())
+            order = font.style_name not in ("Regular", "Book"), "Sans" not in font.family_name
+            found.append((order, path, frozenset(font.get_charmap())))
+    return [(path, letters) for _, path, letters in sorted(found)]
 
 
 @cache
 def _family_with(letter: str) -> str | None:
+    if letter == "\n" or font_manager.get_font(font_manager.findfont(DEFAULT)).get_char_index(ord(letter)):
+        return DEFAULT
     for path, letters in _installed():
         if ord(letter) in letters:
             font_manager.fontManager.addfont(path)  # Matplotlib's list may be older than the font.
@@ -46,6 +39,6 @@ def _family_with(letter: str) -> str | None:
 
 def lettered(text: str) -> dict[str, Any]:
     """The arguments of a matplotlib text that draw `text` as it is, and never as empty boxes."""
-    lacking = {c: _family_with(c) for c in dict.fromkeys(text) if c != "\n" and ord(c) not in _default_letters()}
-    drawn = "".join(f"[U+{ord(c):04X}]" if lacking.get(c, DEFAULT) is None else c for c in text)
-    return dict(s=drawn, fontfamily=[DEFAULT, *dict.fromkeys(filter(None, lacking.values()))], parse_math=False)
+    drawn = "".join(letter if _family_with(letter) else f"[U+{ord(letter):04X}]" for letter in text)
+    families = dict.fromkeys([DEFAULT, *filter(None, map(_family_with, text))])
+    return dict(s=drawn, fontfamily=list(families), parse_math=False)

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -15,9 +16,9 @@ from ...photos.images import fit_within, read_image
 from ...utils.files import write_text
 from ...utils.versions import GUIDE_FORMAT
 from ..evaluation.confusions import Pair
+from ..explanation import field_marks
 from ..explanation.evidence import SHOWN_SIDE
-from ..explanation.field_marks import FEWEST, TELLING
-from ..explanation.guide import PairStudy, PartStudy, Specimen, study_pairs
+from ..explanation.guide import SHOWN_PARTS, PairStudy, PartStudy, Specimen, study_pairs
 from ..prediction.runners import learned_from_boxes
 from ..recognizers.outlines import part_map
 from ..recognizers.part_maps import crop_part
@@ -27,45 +28,15 @@ from .commands import command_line
 from .html import data_url, jpeg, render
 from .sheets import hex_colour
 
-SHOWN_PARTS = 3
 SHOWN_CROPS = 5
 SHOWN_WHOLE = 6
 _CROP_SIDE = 320
 
 
 @dataclass
-class PartVerdict:
-    name: str
-    accuracy: float | None = None  # None: too few photographs show it
-    low: float | None = None
-    tells: bool = False
-
-
-@dataclass
-class PairPage:
-    classes: tuple[str, str]
-    mistakes: int  # in cross-validation
-    page: Path
-    parts: list[PartVerdict]  # the most telling first
-    held_out_mistakes: int  # in the test split, or else in val
-
-    @property
-    def telling(self) -> list[str]:
-        return [part.name for part in self.parts if part.tells]
-
-    @property
-    def finding(self) -> str:
-        if not self.parts:
-            return "whole photographs"
-        if self.parts[0].accuracy is None:
-            return "too few photographs to judge a part"
-        return ", ".join(self.telling[:SHOWN_PARTS]) or "no single part tells them apart"
-
-
-@dataclass
 class Guide:
     index: Path
-    pairs: list[PairPage]
+    pairs: list[PairStudy]
     why_no_parts: str | None = None
 
     def __str__(self) -> str:
@@ -79,40 +50,31 @@ def write_guide(recognizer: Recognizer, count: int, asked: Pair | None, out: Pat
     index, figures_file = out / "index.html", out / "guide.json"
     require_ours_or_absent(index, "a page")
     require_ours_or_absent(figures_file, "figures")
-    studies = study_pairs(recognizer, count, asked)
-    pairs = [_pair_page(recognizer, study, out) for study in studies]
+    pairs = study_pairs(recognizer, count, asked)
     for pair in pairs:
-        require_ours_or_absent(pair.page, "a page")
+        require_ours_or_absent(out / file_name(pair.classes), "a page")
 
     assert recognizer.card.fit is not None
-    root, part_names = recognizer.training_set.root, recognizer.part_names
+    root = recognizer.training_set.root
     guide = Guide(index, pairs, None if recognizer.has_parts else recognizer.why_no_parts)
     page = partial(
         render,
         guide=guide,
         split=recognizer.card.fit.held_out_split(),
         command=partial(command_line, model),
-        has_unnamed=any(name == numbered(part) for part, name in enumerate(part_names, 1)),
+        has_unnamed=any(name == numbered(part) for part, name in enumerate(recognizer.part_names, 1)),
         boxes="BOXES" if learned_from_boxes(recognizer.card) else None,
+        file_name=file_name,
+        colour=hex_colour,
+        marks=field_marks,
     )
-    for number, study in enumerate(tqdm(studies, "Writing the pages", leave=False, unit=" pairs", disable=None)):
-        telling = [part for part in study.parts if part.tells]
-        shown = (telling or [part for part in study.parts if part.showing])[:SHOWN_PARTS]
-        html = page(
-            "guide_pair.html",
-            number=number,
-            study=study,
-            shown=[(part, [_crops(root, part, label) for label in study.labels]) for part in shown],
-            wholes=[_whole_photographs(root, study.specimens, label) for label in study.labels],
-            part_names=part_names,
-            colour=hex_colour,
-            fewest=FEWEST,
-            telling_from=TELLING,
-        )
-        write_text(pairs[number].page, html)
+    for number, pair in enumerate(tqdm(pairs, "Writing the pages", leave=False, unit=" pairs", disable=None)):
+        shown = (pair.telling or [part for part in pair.parts if part.showing])[:SHOWN_PARTS]
+        crops = [(part, [_crops(root, part, label) for label in pair.labels]) for part in shown]
+        wholes = [_whole_photographs(root, pair.specimens, label) for label in pair.labels]
+        write_text(out / file_name(pair.classes), page("guide_pair.html", number=number, crops=crops, wholes=wholes))
     write_text(index, page("guide_index.html", name=root.name))
-    figures = [{**vars(pair), "page": pair.page.name, "parts": list(map(vars, pair.parts))} for pair in pairs]
-    GUIDE_FORMAT.write(figures_file, {"model": recognizer.card.identity, "pairs": figures})
+    GUIDE_FORMAT.write(figures_file, {"model": recognizer.card.identity, "pairs": list(map(_figures, pairs))})
     return guide
 
 
@@ -124,13 +86,14 @@ def file_name(classes: tuple[str, str]) -> str:
     return "-".join([*words, digest]) + ".html"
 
 
-def _pair_page(recognizer: Recognizer, study: PairStudy, out: Path) -> PairPage:
-    classes = recognizer.classes[study.labels[0]], recognizer.classes[study.labels[1]]
-    verdicts = []
-    for part in study.parts:
-        name, mark = recognizer.part_names[part.part - 1], part.mark
-        verdicts.append(PartVerdict(name, mark.accuracy, mark.low, mark.tells) if mark else PartVerdict(name))
-    return PairPage(classes, study.mistakes, out / file_name(classes), verdicts, study.held_out_mistakes)
+def _figures(pair: PairStudy) -> dict[str, Any]:
+    """For guide.json. A part that too few photographs show has no accuracy."""
+    parts = []
+    for part in pair.parts:
+        accuracy, low = (part.mark.accuracy, part.mark.low) if part.mark else (None, None)
+        parts.append(dict(name=part.name, accuracy=accuracy, low=low, tells=part.tells))
+    mistakes = dict(mistakes=pair.mistakes, held_out_mistakes=pair.held_out_mistakes)
+    return dict(classes=pair.classes, page=file_name(pair.classes), **mistakes, parts=parts)
 
 
 def _image(root: Path, specimen: Specimen) -> np.ndarray:
@@ -169,8 +132,8 @@ def _crops(root: Path, study: PartStudy, label: int) -> list[dict[str, str]]:
     if study.tells:  # Otherwise the clearest would show a difference that the part does not have.
         of_class = of_class[: max(SHOWN_CROPS, len(of_class) // 2)]
     pictures = []
-    for specimen in sorted(of_class, key=lambda specimen: -specimen.size_of(study.part))[:SHOWN_CROPS]:
-        crop = crop_part(*_image_and_parts(root, specimen), study.part, _CROP_SIDE)
+    for specimen in sorted(of_class, key=lambda specimen: -specimen.size_of(study.number))[:SHOWN_CROPS]:
+        crop = crop_part(*_image_and_parts(root, specimen), study.number, _CROP_SIDE)
         if crop is not None:
             pictures.append(_picture(crop, specimen))
     return pictures

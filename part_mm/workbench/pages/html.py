@@ -30,8 +30,8 @@ def data_url(content: bytes, kind: str = "jpeg") -> str:
 def render(template: str, **values: Any) -> str:
     loader = jinja2.FileSystemLoader(TEMPLATES)
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters.update(breakable=_breakable, coded=_coded, spaced=spaced, counted=counted, percent=_percent)
-    environment.filters["data_url"] = data_url
+    environment.filters.update(breakable=_breakable, coded=_coded, spaced=spaced, counted=counted)
+    environment.filters.update(percent=_percent, data_url=data_url)
     return environment.get_template(template).render(**values)
 
 

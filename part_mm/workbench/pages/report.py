@@ -11,13 +11,15 @@ from typing import Any
 from urllib.parse import quote
 
 from ...formats.outputs import require_ours_or_absent
+from ...formats.taxonomy import Taxonomy
 from ...photos.files import relative
 from ...photos.images import read_image
 from ...utils.errors import PartError
 from ...utils.files import write_text
+from ..explanation.background import background_share
 from ..prediction.runners import learned_from_boxes
 from ..recognizers.recognizer import Recognizer
-from ..reporting.report import Assessment
+from ..reporting.report import Report, assess
 from ..tables.cells import spreadsheet_text
 from . import charts
 from .commands import command_line
@@ -25,71 +27,61 @@ from .html import data_url, jpeg, render
 from .report_summary import next_steps, summary, warnings
 
 PICTURED_LABELS = 120
-_THUMBNAIL_SIDE = 480
+_SIDE = 480  # px, of a photograph
 
 
-class ReportFiles:
-    """It checks the places first, so that a refusal comes before the scoring.
+def write_report(
+    recognizer: Recognizer,
+    model: object,
+    data_root: str | Path,
+    reading: Mapping[str, Any],
+    out: Path,
+    guide: str | Path | None,
+    taxonomy: Taxonomy | None,
+) -> Report:
+    """`model`, `data_root` and `reading` are as the user gave them, for the commands that the page advises."""
+    card, classes = recognizer.card, recognizer.classes
+    page, figures_file = out / "report.html", out / "report.json"
+    require_ours_or_absent(page, "a page")  # before the scoring, which is slow
+    require_ours_or_absent(figures_file, "figures")
+    links = _links_to_guide(out, guide, card.identity)
 
-    Args:
-        model: As the user gave it, for the commands that the page advises.
-        data_flags: Likewise `data_root`, and the flags that say how it is read.
-    """
+    name = "/".join(Path(model).absolute().parts[-2:]) if isinstance(model, str | Path) else "A loaded model"
+    figures, root, images = assess(recognizer, name, data_root, reading, taxonomy)
+    figures["background"] = background_share(recognizer, root, images)
+    write_text(figures_file, json.dumps(figures, indent=1))
 
-    def __init__(
-        self, out: Path, guide: str | Path | None, recognizer: Recognizer, model: object, data_flags: Mapping[str, Any]
-    ) -> None:
-        self.page = out / "report.html"
-        self.figures = out / "report.json"
-        self.recognizer = recognizer
-        self.command = partial(command_line, model)
-        self.data_flags = data_flags
-        require_ours_or_absent(self.page, "a page")
-        require_ours_or_absent(self.figures, "figures")
-        self.guide = _links_to_guide(out, guide, recognizer.card.identity)
-
-    def write(self, assessment: Assessment) -> None:
-        figures, card, classes = assessment.figures, self.recognizer.card, self.recognizer.classes
-        numbers: dict[str, int] = {}  # of the photographs that the page shows, by path
-
-        def thumbnail(path: str) -> str:
-            return data_url(jpeg(read_image(assessment.root / path, _THUMBNAIL_SIDE), _THUMBNAIL_SIDE))
-
-        answers = [
-            (image.path, classes[image.label], classes[image.predicted], f"{image.score:.4f}")
-            for image in assessment.images
-        ]
-        wrong_labels = [
-            (wrong["path"], wrong["split"], wrong["label"], wrong["suggested"], f"{wrong['suspicion']:.2f}")
-            for wrong in figures["likely_wrong_labels"]
-        ]
-        write_text(self.figures, json.dumps(figures, indent=1))
-        html = render(
-            "report.html",
-            **figures,
-            summary=summary(figures),
-            flattered=assessment.is_flattered,
-            warnings=warnings(figures),
-            next_steps=next_steps(figures, self.command("serve", **self.data_flags)),
-            command=self.command,
-            boxes="BOXES" if learned_from_boxes(card) else None,
-            guide=self.guide,
-            guide_command=self._guide_command() if card.part_names else None,
-            is_fitted=card.fit is not None,
-            unknown_below=self.recognizer.unknown_below,
-            picture_number=lambda path: numbers.setdefault(path, len(numbers)),
-            pictures=lambda: list(map(thumbnail, numbers)),
-            pictured_labels=PICTURED_LABELS,
-            answers_csv=_csv_url(["path", "label", "answer", "score"], answers),
-            wrong_labels_csv=_csv_url(["path", "split", "label", "suggested", "suspicion"], wrong_labels),
-            charts=charts,
-        )
-        write_text(self.page, html)
-
-    def _guide_command(self) -> str:
-        """It writes where the next report looks."""
-        if_moved = {} if self.recognizer.training_set.photos else self.data_flags
-        return self.command("guide", **if_moved, out=self.page.with_name("guide"))
+    answers = [(image.path, classes[image.label], classes[image.predicted], f"{image.score:.4f}") for image in images]
+    wrong_labels = [
+        (wrong["path"], wrong["split"], wrong["label"], wrong["suggested"], f"{wrong['suspicion']:.2f}")
+        for wrong in figures["likely_wrong_labels"]
+    ]
+    command, data_flags = partial(command_line, model), dict(data_root=data_root, **reading)
+    guide_command = None
+    if card.part_names:  # It writes where the next report looks.
+        guide_command = command("guide", **({} if recognizer.training_set.photos else data_flags), out=out / "guide")
+    numbers: dict[str, int] = {}  # of the photographs that the page shows, by path
+    html = render(
+        "report.html",
+        **figures,
+        summary=summary(figures),
+        warnings=warnings(figures),
+        next_steps=next_steps(figures, command("serve", **data_flags)),
+        command=command,
+        boxes="BOXES" if learned_from_boxes(card) else None,
+        guide=links,
+        guide_command=guide_command,
+        is_fitted=card.fit is not None,
+        unknown_below=recognizer.unknown_below,
+        picture_number=lambda path: numbers.setdefault(path, len(numbers)),
+        pictures=lambda: [data_url(jpeg(read_image(root / path, _SIDE), _SIDE)) for path in numbers],
+        pictured_labels=PICTURED_LABELS,
+        answers_csv=_csv_url(["path", "label", "answer", "score"], answers),
+        wrong_labels_csv=_csv_url(["path", "split", "label", "suggested", "suspicion"], wrong_labels),
+        charts=charts,
+    )
+    write_text(page, html)
+    return figures
 
 
 def _csv_url(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ...datasets.groups.seen import WHY_UNSCORED
 from ...datasets.names import spaced
-from ...evaluation.accuracy import WORTH_PRINTING, on_mean_recall
+from ...evaluation.accuracy import on_mean_recall
 from ...utils.errors import counted
 from ..reporting.report import Report
 
@@ -19,7 +19,7 @@ _WIDE_INTERVAL = 10  # points
 
 
 def summary(figures: Report) -> list[str]:
-    return [" ".join([*_on_accuracy(figures), *_on_what_is_left_out(figures)]), _on_the_worst(figures)]
+    return [" ".join([*_on_accuracy(figures), *_beside_the_accuracy(figures)]), _on_the_worst(figures)]
 
 
 def warnings(figures: Report) -> list[str]:
@@ -53,13 +53,14 @@ def _on_accuracy(figures: Report) -> list[str]:
     if accuracy["groups"] < accuracy["images"]:
         groups = counted(accuracy["groups"], "group")
         sentences.append(f"They come in {groups}, such as bursts, and the interval allows for that.")
-    if abs(accuracy["mean_recall"] - accuracy["top1"]) >= WORTH_PRINTING:
-        sentences.append(f"With every class counting the same, it is {accuracy['mean_recall']:.1f}%.")
     return sentences
 
 
-def _on_what_is_left_out(figures: Report) -> list[str]:
+def _beside_the_accuracy(figures: Report) -> list[str]:
+    """What top-1 does not show. The terminal says it too."""
     accuracy, sentences = figures["accuracy"], []
+    if remark := on_mean_recall(accuracy["top1"], accuracy["mean_recall"]):
+        sentences.append(remark)
     if accuracy["unknown"]:
         sentences.append(
             f'`predict` answers "unknown" in place of its best guess for {counted(accuracy["unknown"], "photograph")}, '
@@ -102,9 +103,7 @@ def in_the_terminal(figures: Report, page: Path) -> str:
     if figures["unreadable"]:
         lines.append(f"{counted(len(figures['unreadable']), 'file')} could not be read. The report says which.")
     lines += [f"Note: {note}" for note in warnings(figures)]
-    lines += _on_what_is_left_out(figures)
-    if remark := on_mean_recall(accuracy["top1"], accuracy["mean_recall"]):
-        lines.append(remark)
+    lines += _beside_the_accuracy(figures)
     lines += [f"Top-1 by {rank['rank']}: {rank['top1']:.1f}" for rank in figures["ranks"][1:]]
     low, high = accuracy["interval"]
     lines.append(f"{page}  {figures['scored_on']} top-1: {accuracy['top1']:.1f} (95% interval {low:.1f} to {high:.1f})")

@@ -126,29 +126,15 @@ def _place(axes: Any, picture: np.ndarray, left: float, top: float, frame: str |
 
 
 def _bars(axes: Any, e: Evidence) -> None:
-    rows = [
-        (share, name, part)
-        for part, (share, name) in enumerate(zip(e.shares, ["background", *e.regions], strict=True))
-        if (e.labels == part).any()
-    ]
-    rows.sort()
-    axes.barh(
-        range(len(rows)),
-        [share for share, *_ in rows],
-        color=[hex_colour(part if e.has_parts else 0) for *_, part in rows],
-    )
+    names = ["background", *e.regions]
+    rows = sorted((e.shares[part], names[part], part) for part in np.unique(e.labels).tolist())
     reach = 1.25 * max(0.1, *(abs(share) for share, *_ in rows))
     for y, (share, name, part) in enumerate(rows):
         shown = name if not part or str(part) in name.split() else f"{part}  {name}"
         axes.text(-0.02, y, **lettered(shown[:28]), ha="right", va="center", transform=axes.get_yaxis_transform())
-        axes.text(
-            share + np.copysign(0.02 * reach, share),
-            y,
-            f"{round(share, 2) + 0:+.2f}",
-            ha="left" if share >= 0 else "right",
-            va="center",
-            fontsize=9,
-        )
+        axes.barh(y, share, color=hex_colour(part if e.has_parts else 0))
+        beside, align = share + np.copysign(0.02 * reach, share), "left" if share >= 0 else "right"
+        axes.text(beside, y, f"{round(share, 2) + 0:+.2f}", ha=align, va="center", fontsize=9)
     axes.axvline(0, color="#444", lw=0.8)
     axes.set(xlim=(-reach, reach), yticks=[], xticks=[])
     axes.spines[:].set_visible(False)

@@ -11,7 +11,7 @@ from ...formats.fit_record import FitRecord
 from ...formats.taxonomy import Taxonomy
 from ...utils.errors import PartError
 from ..evaluation.acceptance import HeldOutAnswers, choose_threshold, most_promised, precision_curve
-from ..evaluation.confusions import mistakes_by_pair, pair_of, recorded_answers
+from ..evaluation.confusions import mistakes_by_pair, recorded_answers
 from ..evaluation.scored import Scored
 
 MAX_PAIRS = 8
@@ -97,34 +97,20 @@ def confusion(images: list[Scored], classes: list[str]) -> dict[str, Any]:
 
 def confused_pairs(images: list[Scored], classes: list[str]) -> list[dict[str, Any]]:
     """The most confused first, each with a clear image of both classes and its surest mistakes."""
-    groups, mistakes = _by_label(images), defaultdict(list)
-    for image in sorted(images, key=lambda image: -image.score):
-        if image.predicted != image.label:
-            mistakes[pair_of(image.label, image.predicted)].append(image)
-    counts = {(a, b): len(groups[a]) + len(groups[b]) for a, b in mistakes}
-    pairs = []
-    for pair in [pair for pair in mistakes_by_pair(images) if pair in mistakes][:MAX_PAIRS]:
-        examples = []
-        for label in pair:
-            clearest = [i for i in sorted(groups[label], key=lambda i: -i.margin)[:1] if i.predicted == label]
-            examples += clearest + [image for image in mistakes[pair] if image.label == label][:MAX_EXAMPLES]
-        pairs.append(
-            {
-                "classes": [classes[k] for k in pair],
-                "errors": len(mistakes[pair]),
-                "images": counts[pair],
-                "rate": 100 * len(mistakes[pair]) / counts[pair],
-                "examples": [
-                    {
-                        "path": i.path,
-                        "label": classes[i.label],
-                        "predicted": classes[i.predicted],
-                        "score": i.score,
-                    }
-                    for i in examples
-                ],
-            }
-        )
+    of_class, pairs = _by_label(images), []
+    for pair, errors in [(pair, errors) for pair, errors in mistakes_by_pair(images).items() if errors][:MAX_PAIRS]:
+        shown = []
+        for label, other in pair, pair[::-1]:
+            clearest = sorted(of_class[label], key=lambda image: -image.margin)[:1]
+            surest_first = sorted(of_class[label], key=lambda image: -image.score)
+            shown += [image for image in clearest if image.predicted == label]
+            shown += [image for image in surest_first if image.predicted == other][:MAX_EXAMPLES]
+        examples = [
+            dict(path=image.path, label=classes[image.label], predicted=classes[image.predicted], score=image.score)
+            for image in shown
+        ]
+        names, count = [classes[label] for label in pair], sum(len(of_class[label]) for label in pair)
+        pairs.append(dict(classes=names, errors=errors, images=count, rate=100 * errors / count, examples=examples))
     return pairs
 
 

@@ -1,9 +1,9 @@
 """The figures of the error report: which photographs are scored, and what the model makes of them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import torch
@@ -19,7 +19,6 @@ from ...photos.content import digests
 from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
 from ...utils.versions import REPORT_FORMAT
-from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.scored import Scored, score_image
 from ..recognizers.recognizer import Recognizer, ScoredData
 from ..recognizers.scenes import describe, describer_for
@@ -50,19 +49,15 @@ class Report(TypedDict):
     background: dict[str, Any] | None  # its share of the margin
 
 
-@dataclass
-class Assessment:
+class Assessment(NamedTuple):
     figures: Report
     root: Path  # where the figures' paths start from
-    is_flattered: bool  # The model, of format 1, does not record whether it has learned from the scored photographs.
     images: list[Scored]  # those that are scored
 
 
-@dataclass
-class _Selection:
+class _Selection(NamedTuple):
     name: str  # for `scored_on`
     images: list[Scored]
-    is_flattered: bool = False
 
 
 def assess(
@@ -91,7 +86,15 @@ def assess(
             selection = leading
             groups, _ = _groups(recognizer, catalog, selection, chosen.seen)
     notes += on_unscored_classes(list(map(spaced, classes)), (image.label for image in selection.images))
+    is_flattered = selection.name == "all" and card.seen is None  # Format 1 does not record what it has learned from.
+    if is_flattered:
+        notes.append("Every photograph was scored. Where the model was trained on them, the figures are too good.")
     scores = _scores_of_every_class(recognizer, catalog, selection.images)
+    try:
+        held_out = recognizer.held_out_answers
+    except PartError:  # A model from `train` has left its photographs behind. The page says so.
+        held_out = None
+    record = None if selection.name == "cross-validated" else card.fit  # to hold the score against
     figures = Report(
         format_version=REPORT_FORMAT.version,
         model={"name": name, "created": card.created},
@@ -103,40 +106,16 @@ def assess(
         recall=findings.recall(selection.images, classes),
         confusion=findings.confusion(selection.images, classes),
         confused_pairs=findings.confused_pairs(selection.images, classes),
-        likely_wrong_labels=_wrong_labels(recognizer, data, [] if selection.is_flattered else selection.images),
+        likely_wrong_labels=_wrong_labels(recognizer, data, [] if is_flattered else selection.images),
         calibration={"temperature": card.temperature, **findings.calibration(selection.images)},
         unreadable=unreadable,
         notes=notes,
         ranks=findings.ranks(selection.images, groups, classes, taxonomy, scores) if taxonomy else [],
-        acceptance=findings.acceptance(selection.images, groups, classes, _held_out_answers(recognizer)),
-        cross_validated=None
-        if selection.name == "cross-validated"
-        else findings.cross_validated(card.fit, selection.images, groups),
+        acceptance=findings.acceptance(selection.images, groups, classes, held_out),
+        cross_validated=findings.cross_validated(record, selection.images, groups),
         background=None,
     )
-    return Assessment(figures, catalog.root, selection.is_flattered, selection.images)
-
-
-def _held_out_answers(recognizer: Recognizer) -> HeldOutAnswers | None:
-    try:
-        return recognizer.held_out_answers
-    except PartError:  # A model from `train` has left its photographs behind. The page says so.
-        return None
-
-
-class _MeanLogits:
-    """The running mean of each class's logits."""
-
-    def __init__(self, num_classes: int) -> None:
-        self.sums = np.zeros((num_classes, num_classes), np.float32)
-        self.counts = np.zeros((num_classes, 1))
-
-    def add(self, label: int, logits: np.ndarray) -> None:
-        self.sums[label] += logits
-        self.counts[label] += 1
-
-    def means(self) -> np.ndarray:
-        return self.sums / np.maximum(self.counts, 1)
+    return Assessment(figures, catalog.root, selection.images)
 
 
 def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, list[dict[str, str]]]:
@@ -144,7 +123,9 @@ def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, li
     entries = [(split, photo) for split, photos in catalog.splits.items() for photo in photos]
     outputs = recognizer.cached_outputs([catalog.root / photo.path for _, photo in entries], catalog.banner)
     images, embeddings, unreadable = {}, {}, {}
-    in_training, unseen = _MeanLogits(len(catalog.classes)), _MeanLogits(len(catalog.classes))
+    num_classes = len(catalog.classes)
+    sums = np.zeros((2, num_classes, num_classes), np.float32)  # of each class's logits: in training, and unseen
+    counts = np.zeros((2, num_classes, 1))
     for index, output in tqdm(outputs, "Scoring", len(entries), False, unit=" photographs", disable=None):
         split, (path, label) = entries[index]
         if isinstance(output, UnreadableImage):
@@ -153,14 +134,16 @@ def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, li
         image = score_image(path, split, label, output.logits, recognizer.temperature)
         images[index] = image._replace(familiarity=output.familiarity, unknown_below=recognizer.unknown_below)
         embeddings[index] = output.embedding
-        (in_training if split == "train" else unseen).add(label, output.logits)
+        sums[int(split != "train"), label] += output.logits
+        counts[int(split != "train"), label] += 1
 
     readable = sorted(images)
+    in_training, unseen = sums / np.maximum(counts, 1)
     data = ScoredData(
         images=[images[index] for index in readable],
         digests=digests(catalog.root / images[index].path for index in readable),
         embeddings=torch.from_numpy(np.array([embeddings[index] for index in readable])),
-        mean_logits=np.where(unseen.counts > 0, unseen.means(), in_training.means()),  # unseen, where a class has any
+        mean_logits=np.where(counts[1] > 0, unseen, in_training),  # unseen, where a class has any
     )
     return data, [unreadable[index] for index in sorted(unreadable)]
 
@@ -173,8 +156,7 @@ def _select(recognizer: Recognizer, data: ScoredData, split: str, photos: list[P
         return _Selection("cross-validated", cross_validated + unseen)
     if not unseen:
         raise PartError(ALL_SEEN)
-    name = {"test": "test", "val": "hold-out", "train": "all"}[split]
-    return _Selection(name, unseen, is_flattered=split == "train" and recognizer.card.seen is None)
+    return _Selection({"test": "test", "val": "hold-out", "train": "all"}[split], unseen)
 
 
 def _grouped_selection(recognizer: Recognizer, data: ScoredData) -> _Selection | None:
@@ -230,12 +212,7 @@ def _scores_of_every_class(
 
 
 def _wrong_labels(recognizer: Recognizer, data: ScoredData, scored: list[Scored]) -> list[dict[str, Any]]:
-    cross_validated = recognizer.cross_validated()
-    in_training = [
-        cross_validated[digest]._replace(path=image.path)
-        for image, digest in zip(data.images, data.digests, strict=True)
-        if digest in cross_validated
-    ]
+    answers = [*_cross_validated(recognizer, data), *scored]
     learned = set(data.digests if recognizer.card.seen is None else recognizer.card.seen)
     split_of = {}
     for image, digest in zip(data.images, data.digests, strict=True):  # Class folders in no split are read as train.
@@ -249,5 +226,5 @@ def _wrong_labels(recognizer: Recognizer, data: ScoredData, scored: list[Scored]
             "suspicion": wrong.suspicion,
             "is_likely": wrong.suspicion >= LIKELY_FROM,
         }
-        for wrong in likely_wrong_labels(recognizer.label_margins(data), [*in_training, *scored])
+        for wrong in likely_wrong_labels(recognizer.label_margins(data), answers)
     ]

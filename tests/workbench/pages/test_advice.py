@@ -83,6 +83,9 @@ def test_the_advice_follows_the_figures_and_its_command_runs_for_each_kind_of_mo
         assert f"accepts {len(accepted_rows())} of 40 photographs, with {right} right." in said
         assert ("margin is on purpose" in said, "always" in said) == (True, False)
 
+    said = advice(part_mm.fit(classes=list(OVERLAPPING), backbone="tiny-siglip").checkpoint, test)
+    assert ("can promise no precision" in said, browser.all(".advice .command")) == (True, [])
+
     shutil.copytree(test / "teal", "elsewhere/rust")  # where the promise does not hold
     Path("elsewhere/rust/bad.jpg").touch()
     said = advice(fitted, "elsewhere")

@@ -73,7 +73,7 @@ def test_a_part_that_holds_nothing_seldom_tells_and_one_that_differs_does():
     random, sides = np.random.default_rng(0), np.arange(40) % 2
 
     def tells(looks, groups=None):
-        return judge_part(1, looks, sides, np.arange(40) if groups is None else groups, 8).tells
+        return judge_part(looks, sides, np.arange(40) if groups is None else groups, 8).tells
 
     assert sum(tells(random.normal(size=(40, 30))) for _ in range(50)) <= 1
     assert tells(random.normal(size=(40, 30)) + sides[:, None])
