@@ -2,9 +2,9 @@
 
     python benchmarks/probes.py DATA_ROOT... [--backbone A+B]
 
-The probes are scikit-learn's, on embeddings of the whole photograph: logistic regression, whose C is cross-validated on
-the training split, and a linear discriminant with a shrinkage of 0.5. The best is named by its test score, which
-favours the rival. Without a test split, every other file of each class is taken for one, in name order.
+The probes are scikit-learn's, on embeddings of the whole photograph: logistic regression and a linear discriminant,
+whose C and shrinkage are cross-validated on the training split. The best is named by its test score, which favours the
+rival. Without a test split, every other file of each class is taken for one, in name order.
 """
 
 import argparse
@@ -49,10 +49,11 @@ def probe_answers(
     embeddings: Mapping[str, np.ndarray], labels: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> dict[str, np.ndarray]:
     """By probe and backbone, whether each of the rows `test` is right."""
-    search = GridSearchCV(LogisticRegression(max_iter=500), dict(C=np.logspace(-3, 1, 5)))
+    regression = GridSearchCV(LogisticRegression(max_iter=500), dict(C=np.logspace(-3, 1, 5)))
+    discriminant = GridSearchCV(LinearDiscriminantAnalysis("lsqr"), dict(shrinkage=[0.5, 0.2, 0.05]))
     probes = {
-        "logistic regression": make_pipeline(StandardScaler(), search),
-        "discriminant": make_pipeline(Normalizer(), LinearDiscriminantAnalysis("lsqr", shrinkage=0.5)),
+        "logistic regression": make_pipeline(StandardScaler(), regression),
+        "discriminant": make_pipeline(Normalizer(), discriminant),
     }
     return {
         f"{name} on {backbone}": probe.fit(rows[train], labels[train]).predict(rows[test]) == labels[test]
