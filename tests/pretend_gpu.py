@@ -36,6 +36,8 @@ class PretendGpu(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.operations = 0  # on the GPU
+        self.rounded = 0  # float32 convolutions that cuDNN might run in TF32
+        self.planned = 0  # masked attentions for which cuDNN might build a plan
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs, name = kwargs or {}, getattr(func, "__name__", "")
@@ -67,6 +69,10 @@ class PretendGpu(TorchFunctionMode):
         else:
             is_wanted_there = str(kwargs.get("device")) != "cpu"
         self.operations += 1
+        if name == "conv2d" and not torch.is_autocast_enabled("cuda"):
+            self.rounded += torch.backends.cudnn.allow_tf32
+        if name == "scaled_dot_product_attention" and len(tensors) > 3:
+            self.planned += torch.backends.cuda.cudnn_sdp_enabled()
         result = func(*args, **kwargs)
         return _marked(result) if is_wanted_there else result
 

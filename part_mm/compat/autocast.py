@@ -6,7 +6,7 @@ optimiser then steps one by one.
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from mmengine.optim import OptimWrapper
 from mmpretrain.registry import OPTIM_WRAPPERS
 
 from ..utils.errors import PartError
+from .devices import exact_float32
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
@@ -103,4 +104,4 @@ def _make_momentum_buffers(optimizer: torch.optim.Optimizer) -> None:
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> Any:
-    return nullcontext() if dtype == torch.float32 else torch.autocast(device.type, dtype)
+    return exact_float32(device) if dtype == torch.float32 else torch.autocast(device.type, dtype)

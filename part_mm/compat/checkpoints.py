@@ -13,8 +13,9 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
-from ..utils.errors import PartError
+from ..utils.errors import PartError, some_of
 from ..utils.files import replacing
+from .hub import load_from_hub
 
 
 def with_builtin_types(value: Any, tensors: bool = False) -> Any:
@@ -65,8 +66,6 @@ def ignoring_logs() -> Any:
 def read_checkpoint(source: str | Path) -> dict[str, Any]:
     """Read a local file, an `hf://` name or a URL onto the CPU."""
     if str(source).startswith("hf://"):
-        from .hub import load_from_hub
-
         return load_from_hub(str(source))
     path = Path(source).expanduser()
     remote = str(source).startswith(("http://", "https://"))
@@ -111,6 +110,25 @@ def _require_intact(path: Path) -> None:
 
 
 def weights_of(checkpoint: Mapping[str, Any]) -> dict[str, torch.Tensor]:
-    """The tensors of a checkpoint, less the prefix that several GPUs add."""
+    """The tensors of a checkpoint, less the prefixes that `DistributedDataParallel` and `torch.compile` add."""
     state = checkpoint.get("state_dict", checkpoint)
-    return {str(key).removeprefix("module."): item for key, item in state.items() if torch.is_tensor(item)}
+    tensors = {str(key): item for key, item in state.items() if torch.is_tensor(item)}
+    return {key.replace("_orig_mod.", "").removeprefix("module."): item for key, item in tensors.items()}
+
+
+def require_match(expected: Mapping[str, torch.Tensor], given: Mapping[str, torch.Tensor]) -> None:
+    """Raise unless both have the same names and shapes."""
+    ours, theirs = (
+        {key: tuple(value.shape) for key, value in state.items() if not key.endswith("num_batches_tracked")}
+        for state in (expected, given)
+    )
+    faults = {
+        "missing": [key for key in ours if key not in theirs],
+        "unexpected": [key for key in theirs if key not in ours],
+        "wrong shape": [
+            f"{key} is {theirs[key]}, not {shape}" for key, shape in ours.items() if theirs.get(key, shape) != shape
+        ],
+    }
+    found = "; ".join(f"{kind}: {some_of(keys)}" for kind, keys in faults.items() if keys)
+    if found:
+        raise PartError(f"The weights do not fit this architecture and number of classes ({found}).")

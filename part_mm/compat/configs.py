@@ -8,10 +8,8 @@ define one key, as our model base and every stock data set base do with `data_pr
 import importlib
 import importlib.util
 import inspect
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from mmengine.config import Config, config
 from mmengine.config.lazy import LazyAttr, LazyObject
@@ -19,6 +17,7 @@ from mmengine.config.lazy import LazyAttr, LazyObject
 from ..utils.errors import PartError
 from ..utils.files import CONFIG_DIR
 from ..utils.user_modules import importing_from
+from .patching import replaced
 
 
 def _package_folder(package: str) -> str:
@@ -66,12 +65,13 @@ def read_config(path: Path) -> Config:
             content.pop("data_preprocessor", None)
         return content, text, variables
 
-    with ExitStack() as stack:
-        stack.enter_context(importing_from(path.parent, Path()))
-        stack.enter_context(patch.object(Config, "_get_cfg_path", staticmethod(parent)))
-        stack.enter_context(patch.object(Config, "_parse_lazy_import", staticmethod(either_syntax)))
-        stack.enter_context(patch.object(Config, "_file2dict", staticmethod(giving_way)))
-        stack.enter_context(patch.object(config, "get_installed_path", _package_folder))
+    with (
+        importing_from(path.parent, Path()),
+        replaced(Config, "_get_cfg_path", staticmethod(parent)),
+        replaced(Config, "_parse_lazy_import", staticmethod(either_syntax)),
+        replaced(Config, "_file2dict", staticmethod(giving_way)),
+        replaced(config, "get_installed_path", _package_folder),
+    ):
         cfg = Config.fromfile(path)
         return _by_name(cfg, path) if hasattr(cfg, "_imported_names") else cfg
 

@@ -10,11 +10,12 @@ import shutil
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
 from ..utils.errors import PartError
+from .patching import replaced
 
 _REMEDY = "Install a torch built for this GPU and driver: https://pytorch.org/get-started/locally/"
 
@@ -78,9 +79,12 @@ def running_on(device: torch.device) -> Iterator[None]:
     """Make mmengine build, train and resume on `device`."""
     from mmengine.device import utils
 
-    before, utils.DEVICE = utils.DEVICE, device.type
-    try:
-        with torch.cuda.device(device if device.type == "cuda" and device.index is not None else -1):
-            yield
-    finally:
-        utils.DEVICE = before
+    index = device if device.type == "cuda" and device.index is not None else -1
+    with replaced(utils, "DEVICE", device.type), torch.cuda.device(index), exact_float32(device):
+        yield
+
+
+def exact_float32(device: torch.device) -> AbstractContextManager:
+    """From Ampere on, cuDNN rounds the inputs of a float32 convolution to TF32's 10 bits, unless it is told not to."""
+    # Not `conv.fp32_precision`: while that differs from the RNNs', torch.export and inductor raise.
+    return replaced(torch.backends.cudnn, "allow_tf32", False) if device.type == "cuda" else nullcontext()

@@ -3,6 +3,7 @@
 mmengine 0.10's launchers call CUDA whatever the backend, and NCCL ends a job whose processes wait ten minutes.
 """
 
+import multiprocessing
 import os
 import warnings
 from collections.abc import Callable, Mapping
@@ -33,7 +34,10 @@ def start_processes(launcher: str, dist_cfg: Mapping[str, Any], device: torch.de
         if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > torch.cuda.device_count():
             raise PartError(f"There are more processes than GPUs ({torch.cuda.device_count()}) on this machine.")
         if not is_distributed():
+            # It would leave the start method at "spawn", and the runner would warn as it sets the config's.
+            start_method = multiprocessing.get_start_method(allow_none=True)
             init_dist(launcher, **dist_cfg)
+            multiprocessing.set_start_method(start_method, force=True)
         return
     if launcher == "slurm":
         for ours, theirs in ("RANK", "PROCID"), ("WORLD_SIZE", "NTASKS"), ("LOCAL_RANK", "LOCALID"):

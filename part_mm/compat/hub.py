@@ -4,8 +4,6 @@ import tempfile
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mmengine.runner import CheckpointLoader
-
 from ..utils.errors import CannotDownload, PartError
 
 UNPUBLISHED = "unpublished://"
@@ -35,7 +33,6 @@ def require_usable_cache(name: str) -> None:
         ) from None
 
 
-@CheckpointLoader.register_scheme(prefixes="hf://", force=True)
 def load_from_hub(filename: str, map_location: Any = None) -> dict[str, Any]:
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
@@ -54,7 +51,6 @@ def load_from_hub(filename: str, map_location: Any = None) -> dict[str, Any]:
     return load_file(path)
 
 
-@CheckpointLoader.register_scheme(prefixes=UNPUBLISHED, force=True)
 def refuse_unpublished(filename: str, map_location: Any = None) -> NoReturn:
     """Stands as the zoo's weights. Given none, MMPretrain 1.2's `get_model` returns an untrained model."""
     name = filename.removeprefix(UNPUBLISHED)

@@ -4,9 +4,10 @@ import logging
 import re
 from contextlib import AbstractContextManager
 from typing import Any
-from unittest.mock import patch
 
 from mmengine.model import is_model_wrapper
+
+from .patching import replaced
 
 # Said as warnings on every healthy run: two deprecations within mmengine itself, and a line for each frozen tensor.
 _FALSE_ALARM = re.compile(r'^"(FileClient|HardDiskBackend)"|requires_grad=False$')
@@ -70,7 +71,7 @@ class _Utf8FileHandler(logging.FileHandler):
 
 def logging_in_utf_8() -> AbstractContextManager:
     """Build a runner within this. Its log file would take the locale's encoding, which may lack a name's letters."""
-    return patch.object(logging, "FileHandler", _Utf8FileHandler)
+    return replaced(logging, "FileHandler", _Utf8FileHandler)
 
 
 def gather_without_files(evaluator: Any) -> None:

@@ -82,11 +82,14 @@ def _register(locations: Locations, load_ours: Callable[..., Any]) -> None:
 def _prepare_host() -> None:
     from importlib.metadata import version
 
+    from mmengine.runner import CheckpointLoader
     from mmpretrain.apis import ModelHub
     from mmpretrain.utils import dependency
 
-    from .hub import UNPUBLISHED  # also registers the hf:// scheme
+    from .hub import UNPUBLISHED, load_from_hub, refuse_unpublished
 
+    CheckpointLoader.register_scheme("hf://", load_from_hub, force=True)
+    CheckpointLoader.register_scheme(UNPUBLISHED, refuse_unpublished, force=True)
     # mmcv-lite 2.2 warns on import about a compiled operator that classification never uses.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Fail to import ``MultiScaleDeformableAttention``")

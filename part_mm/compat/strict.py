@@ -12,25 +12,8 @@ from mmengine.model import BaseModule, BaseTTAModel, is_model_wrapper
 from mmengine.runner import checkpoint
 from torch import Tensor, nn
 
-from ..utils.errors import PartError, some_of
-
-
-def require_match(expected: Mapping[str, Tensor], given: Mapping[str, Tensor]) -> None:
-    """Raise unless both have the same names and shapes."""
-    ours, theirs = (
-        {key: tuple(value.shape) for key, value in state.items() if not key.endswith("num_batches_tracked")}
-        for state in (expected, given)
-    )
-    faults = {
-        "missing": [key for key in ours if key not in theirs],
-        "unexpected": [key for key in theirs if key not in ours],
-        "wrong shape": [
-            f"{key} is {theirs[key]}, not {shape}" for key, shape in ours.items() if theirs.get(key, shape) != shape
-        ],
-    }
-    found = "; ".join(f"{kind}: {some_of(keys)}" for kind, keys in faults.items() if keys)
-    if found:
-        raise PartError(f"The weights do not fit this architecture and number of classes ({found}).")
+from ..utils.errors import PartError
+from .checkpoints import require_match
 
 
 class StrictModule(BaseModule):

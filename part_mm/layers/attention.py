@@ -3,11 +3,13 @@
 Shapes: B images, h heads, L tokens, e the width of q and k, d <= e the width of v.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .dropout import keep_mask
 
@@ -23,7 +25,13 @@ def attend(q: Tensor, k: Tensor, v: Tensor, keys: Tensor | None, rate: float, pa
     if q.shape[-1] > width and not torch.compiler.is_exporting():
         v = F.pad(v, (0, q.shape[-1] - width))  # The flash kernels need one width for q, k and v.
     mask = None if keys is None else keys[:, None, None]
-    return F.scaled_dot_product_attention(q, k, v, mask, rate, scale=width**-0.5)[..., :width]
+    with any_length() if padded and q.is_cuda else nullcontext():
+        return F.scaled_dot_product_attention(q, k, v, mask, rate, scale=width**-0.5)[..., :width]
+
+
+def any_length() -> AbstractContextManager:
+    """For attention whose length varies. On an H100, torch would choose cuDNN, which builds a plan for each length."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 class _DropoutAttention(torch.autograd.Function):

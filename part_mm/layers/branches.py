@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..utils.errors import PartError
 from .cells import Cells
-from .classifier import embedding_norm, linear_classifier
+from .classifier import embedding_norm, linear_classifier, normalised
 from .discovery import Parts, fill_boxes, hard_masks, mask_boxes, never_empty, strongest_cells
 from .transformer import RelationTransformer
 
@@ -27,7 +27,7 @@ class PartBranch(nn.Module):
     def forward(
         self, features: Tensor, attended: Cells, pooled: Cells, weights: Tensor | None = None
     ) -> Tensor:  # -> (B,C)
-        return self.norm(pooled.mean(self.transformer(attended.gather(features), attended), weights))
+        return normalised(self.norm, pooled.mean(self.transformer(attended.gather(features), attended), weights))
 
 
 class PartBranches(nn.Module):
@@ -114,6 +114,8 @@ class PartBranches(nn.Module):
                 f"The discovery gives masks of {tuple(masks.shape)}, where {wanted} are needed: for each image, "
                 "num_parts masks of the feature map's size."
             )
+        if masks.is_floating_point():
+            _require_from_0_to_1(masks)
         return found if isinstance(found, Parts) else Parts.of_masks(masks)
 
     def relate(self, features: Tensor, masks: Tensor) -> Tensor:  # (B,C,H,W), (B,P,H,W) -> (B,P,C)
@@ -144,3 +146,12 @@ class ReleasedPartBranches(PartBranches):
         grid = (features.shape[2], features.shape[3], features.device)
         pairs = zip(self.branches, never_empty(hard_masks(masks)).flatten(2).unbind(1), strict=True)
         return torch.stack([branch(features, Cells.grid(*grid, keys), Cells.grid(*grid)) for branch, keys in pairs], 1)
+
+
+def _require_from_0_to_1(masks: Tensor) -> None:
+    message = "The discovery gives masks with values outside 0 to 1. End it with a sigmoid or a softmax."
+    is_outside = ((masks < 0) | (masks > 1.01)).any()  # Rounding may pass 1.
+    if masks.device.type not in ("cpu", "mps"):
+        torch._assert_async(~is_outside, message)  # The GPU checks it, so the step does not wait.
+    elif is_outside:
+        raise PartError(message)

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from ..utils.errors import PartError
-from .classifier import embedding_norm, linear_classifier
+from .classifier import embedding_norm, linear_classifier, normalised
 from .discovery import Parts, channel_scores, mask_boxes, scale_maps, select_parts, top_channels
+from .prototype_discovery import PrototypeDiscovery
 
 
 class PartDiscovery(nn.Module):
@@ -88,12 +89,12 @@ class EvidenceDiscovery(PartDiscovery):
 
     def classify(self, features: Tensor) -> list[Tensor]:
         """The logits (B,K) of the classifier that this discovery needs trained."""
-        return [self.fc(self.norm(features.mean((2, 3), dtype=torch.float32)))]
+        return [self.fc(normalised(self.norm, features.mean((2, 3), dtype=torch.float32)))]
 
     @torch.no_grad()
     def forward(self, features: Tensor, labels: Tensor | None = None) -> Parts:
         means = features.mean((2, 3), dtype=torch.float32)
-        weights = self.fc.weight * self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()  # (K,C)
+        weights = self.fc.weight.float() * self.norm.weight * (self.norm.running_var + self.norm.eps).rsqrt()  # (K,C)
         if labels is None:
             labels = ((means - self.norm.running_mean) @ weights.T).argmax(1)
         centred = features - means[..., None, None]
@@ -102,3 +103,6 @@ class EvidenceDiscovery(PartDiscovery):
         scores = weights[labels] * (centred.relu() * region).mean((2, 3))
         # Masked before scaling so that the peak lies in the region, and after it because of flat maps.
         return self.select(scale_maps(top_channels(features, scores, self.num_candidates) * region) * region)
+
+
+DISCOVERIES = (PartDiscovery, ReleasedDiscovery, EvidenceDiscovery, PrototypeDiscovery)

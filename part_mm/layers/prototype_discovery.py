@@ -38,7 +38,7 @@ class PrototypeDiscovery(nn.Module):
     def forward(self, features: Tensor, labels: Tensor | None = None) -> Parts:
         taught, self.taught = self.taught, None
         cells = F.normalize(features.float() - features.mean((2, 3), keepdim=True, dtype=torch.float32), dim=1)
-        cosines = torch.einsum("bchw,pc->bphw", cells, F.normalize(self.prototypes, dim=1)).float()
+        cosines = torch.einsum("bchw,pc->bphw", cells, F.normalize(self.prototypes.float(), dim=1)).float()
         logs = (cosines / self.temperature).log_softmax(1)
         if taught is None:
             maps, self._losses = logs.exp(), priors(logs) if self.training else {}

@@ -1,19 +1,16 @@
 """The ResNet of PART, which ends at X^g."""
 
-from collections import OrderedDict
 from typing import Any
 
 import torch
 from mmpretrain.models import ResNet
 from mmpretrain.registry import MODELS
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..compat.recompute import recomputed
 from ..compat.strict import StrictModule
+from ..layers.resnet import AFTER_XG, STRIDES, end_at_xg, require_depth
 from ..utils.errors import PartError
-
-# What a whole ImageNet ResNet has after X^g.
-_TAIL = ("layer4.1.conv2.", "layer4.1.bn2.", "layer4.1.conv3.", "layer4.1.bn3.", "layer4.2.", "fc.")
 
 
 @MODELS.register_module()
@@ -30,15 +27,12 @@ class PARTResNet(ResNet, StrictModule):
         self,
         depth: int = 50,
         stem_pool: str = "standard",
-        strides: tuple[int, ...] = (1, 2, 2, 1),
+        strides: tuple[int, ...] = STRIDES,
         with_cp: bool = False,
         init_cfg: dict | None = None,
         **kwargs: Any,
     ) -> None:
-        if depth not in self.arch_settings:
-            raise PartError(f"depth={depth} is not one of {sorted(self.arch_settings)}.")
-        if stem_pool not in ("standard", "released"):
-            raise PartError(f"stem_pool={stem_pool!r} is neither 'standard' nor 'released'.")
+        require_depth(depth)
         # Always a dict: given a list, MMPretrain 1.2 zeroes pretrained BatchNorm weights.
         init_cfg = init_cfg or dict(type="Kaiming", layer=["Conv2d"])
         if not isinstance(init_cfg, dict):
@@ -47,13 +41,8 @@ class PARTResNet(ResNet, StrictModule):
         if len(self.res_layers) != 4:
             raise PartError("PARTResNet ends within stage 4, so it needs num_stages=4.")
         self.with_cp = with_cp
-        if stem_pool == "released":
-            self.maxpool = nn.MaxPool2d(2, 2)
-        first, second = self.layer4[0], self.layer4[1]  # type: ignore[has-type]
-        entry = OrderedDict(conv1=second.conv1, bn1=second.norm1, relu=nn.ReLU(inplace=True))
-        self.layer4 = nn.Sequential(first, nn.Sequential(entry))
-        self.feat_dim = second.conv1.out_channels
-        self.to(memory_format=torch.channels_last)
+        end_at_xg(self, stem_pool)
+        self.feat_dim = self.layer4[1].conv1.out_channels
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         """From (B,3,h,w), the stages of `out_indices`. The last stage gives X^g (B,C,h/16,w/16)."""
@@ -71,5 +60,5 @@ class PARTResNet(ResNet, StrictModule):
         return self
 
     def adapt_weights(self, state: dict[str, Tensor], prefix: str) -> None:
-        for key in [key for key in state if key.removeprefix(prefix).startswith(_TAIL)]:
+        for key in [key for key in state if key.removeprefix(prefix).startswith(AFTER_XG)]:
             del state[key]

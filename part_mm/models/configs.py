@@ -51,17 +51,25 @@ def starting_weights(config: Mapping[str, Any]) -> str | None:
 
 def timm_normalisation(config: Mapping[str, Any]) -> tuple[list[float], list[float]] | None:
     """The mean and deviation that the starting weights expect, if those are timm's."""
-    name = str(starting_weights(config)).removeprefix("hf://").partition("@")[0]
-    if not name.startswith("timm/") or backbone_of(config)["type"] not in _FROM_TIMM:
+    source = str(starting_weights(config))
+    if source.startswith("hf://"):
+        source = source.removeprefix("hf://").partition("@")[0]
+    if not source.startswith("timm/") or backbone_of(config)["type"] not in _FROM_TIMM:
         return None
-    from timm.models import get_pretrained_cfg, load_model_config_from_hf
+    from timm.models import PretrainedCfg, get_pretrained_cfg
 
-    name = name.removeprefix("timm/")
-    if name.startswith(("hf-hub:", "hf_hub:")):
-        published = load_model_config_from_hf(name[len("hf-hub:") :])[0]
-    else:
-        try:
-            published = vars(get_pretrained_cfg(name, allow_unregistered=False))
-        except RuntimeError:  # Building the model will say that timm lacks it.
-            return None
-    return [255 * value for value in published["mean"]], [255 * value for value in published["std"]]
+    name = source.removeprefix("timm/")
+    try:
+        published = timm_record(name)[0] if ":" in name else vars(get_pretrained_cfg(name, allow_unregistered=False))
+    except RuntimeError:  # Building the model will say that timm lacks it.
+        return None
+    mean, std = ([255 * value for value in published.get(key, getattr(PretrainedCfg, key))] for key in ("mean", "std"))
+    return (mean * 3, std * 3) if len(mean) == 1 else (mean, std)
+
+
+def timm_record(name: str) -> tuple[dict[str, Any], str, dict[str, Any]]:
+    """What `hf-hub:REPO[@REVISION]` or `local-dir:FOLDER` declares of its weights, its architecture and its options."""
+    from timm.models import _hub, parse_model_name
+
+    source, place = parse_model_name(name)
+    return _hub.load_model_config_from_path(place) if source == "local-dir" else _hub.load_model_config_from_hf(place)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..compat.hub import REVISIONS
+from ..layers.resnet import BLOCKS
 from ..utils.errors import PartError
 from .key_maps import State, dinov2_for_mmpretrain, dinov2_for_timm, siglip_for_timm, within
 
@@ -89,11 +90,7 @@ _SIGLIP2 = Frozen(
 FAMILIES = {
     family.name: family
     for family in (
-        _resnet(18, (2, 2, 2, 2)),
-        _resnet(34, (3, 4, 6, 3)),
-        _resnet(50, (3, 4, 6, 3)),
-        _resnet(101, (3, 4, 23, 3)),
-        _resnet(152, (3, 8, 36, 3)),
+        *(_resnet(depth, blocks) for depth, blocks in BLOCKS.items()),
         _dinov2("small", 384, "dinov2-small", "own_photos_small", 88),
         _dinov2("base", 768, "base", "own_photos", 346),
         Family("siglip2-base", 768, frozen=_SIGLIP2),

@@ -5,10 +5,9 @@ from typing import Any
 from mmpretrain.registry import MODELS
 
 from ..layers.branches import PartBranches, ReleasedPartBranches
-from ..layers.discoveries import EvidenceDiscovery, PartDiscovery, ReleasedDiscovery
-from ..layers.prototype_discovery import PrototypeDiscovery
+from ..layers.discoveries import DISCOVERIES
 
-for _discovery in PartDiscovery, ReleasedDiscovery, EvidenceDiscovery, PrototypeDiscovery:
+for _discovery in DISCOVERIES:
     MODELS.register_module(module=_discovery)
 
 

@@ -7,6 +7,7 @@ from mmengine.registry import WEIGHT_INITIALIZERS
 
 from ..compat.checkpoints import read_checkpoint, weights_of
 from ..compat.strict import load_weights
+from ..layers.resnet import xp_weights
 from ..utils.errors import PartError
 from ..utils.versions import MODEL_FORMAT, is_ours
 from .backbone import PARTResNet
@@ -58,7 +59,7 @@ class PARTPretrained:
             backbone = with_positions_for(backbone, positions, getattr(model.backbone, "num_extra_tokens", 1))
         embed = within(state, "head.parts.embed.")
         if isinstance(model.backbone, PARTResNet):
-            embed = embed or {k: v for k, v in within(backbone, "layer4.1.").items() if k.startswith(("conv2", "bn2"))}
+            embed = embed or xp_weights(backbone)
         elif hasattr(model.backbone, "timm_model") and not within(backbone, "timm_model."):
             backbone = {f"timm_model.{key}": value for key, value in backbone.items()}
         expected = model.backbone.state_dict()

@@ -70,6 +70,7 @@ def test_a_command_runs(line, trained_on_overlapping, with_parts, overlapping, t
     with pretend_gpu() as gpu:
         printed = cli(*words)
     assert gpu.operations > 50
+    assert (gpu.rounded, gpu.planned, torch.backends.cudnn.allow_tf32) == (0, 0, True)
     if words[0] in ("test", "embed", "report") and "--amp" not in words:
         assert printed.splitlines()[-1] == cli(*words).splitlines()[-1]
 

@@ -1,12 +1,15 @@
 """Faults of the libraries beneath us. What needs a real GPU is in benchmarks/gpu.sh."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
+import warnings
 
 import pytest
 import torch
 from mmengine.optim import build_optim_wrapper
+from mmengine.utils.dl_utils import set_multi_processing
 
 from part_mm import PartError
 from part_mm.compat import devices, distributed
@@ -87,6 +90,19 @@ def test_processes_wait_for_the_first_on_gloo_without_nccls_limit(monkeypatch):
     monkeypatch.setattr(distributed, "_patient_group", distributed._patient_group.__wrapped__)
     assert distributed.from_the_first_process(lambda: 7) == 7
     assert (made[0]["backend"], made[0]["timeout"].days) == ("gloo", 7)
+
+
+def test_an_nccl_launch_does_not_warn_of_the_start_method(monkeypatch):
+    joined = []
+    monkeypatch.setattr(multiprocessing.context._default_context, "_actual_context", None)  # as in a new process
+    monkeypatch.setattr("mmengine.dist.utils._init_dist_pytorch", lambda backend, **_: joined.append(backend))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setenv("RANK", "0")
+    distributed.start_processes("pytorch", dict(backend="nccl"), torch.device("cuda"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        set_multi_processing()  # as the runner does next
+    assert joined == ["nccl"]
 
 
 @pytest.mark.skipif(bool(os.environ.get("PART_MM_TEST_GPU")), reason="the GPU was asked for")

@@ -1,5 +1,6 @@
 """MMPretrain's own scripts and classes, on our configs and checkpoints."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -69,3 +70,21 @@ def test_the_zoo_does_not_pass_off_an_untrained_model():
 def test_get_model_refuses_weights_of_another_architecture(trained):
     with pytest.raises(part_mm.PartError, match="do not fit"):
         mmpretrain.get_model("part_r50_cub", pretrained=str(trained.checkpoint))
+
+
+def test_a_stock_model_builds_loads_and_infers_as_it_does_without_us(birds):
+    """Its checkpoint lacks a tensor and has a spare one, which MMPretrain allows and our own models do not."""
+    state = mmpretrain.get_model("resnet18_8xb16_cifar10").state_dict()
+    state["spare"] = state.pop("head.fc.bias")
+    torch.save(dict(state_dict=state, meta={}), "stock.pth")
+    script = f"""import json, sys, mmpretrain, torch
+torch.manual_seed(0)
+model = mmpretrain.get_model("resnet18_8xb16_cifar10", pretrained="stock.pth")
+answer = mmpretrain.inference_model(model, {str(birds / "test/red-billed plain/000.png")!r})
+seen = [str(model), [float(each.sum()) for each in model.state_dict().values()], answer["pred_scores"].tolist()]
+print(json.dumps(["part_mm" in sys.modules, seen]))"""
+    had_us, without = json.loads(run(sys.executable, "-c", script).splitlines()[-1])
+    with_us = {}
+    exec(script, with_us)
+    assert not had_us
+    assert with_us["seen"] == without

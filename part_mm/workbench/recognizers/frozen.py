@@ -9,6 +9,7 @@ from mmpretrain.registry import MODELS
 from torch import Tensor, nn
 
 from ...compat.strict import StrictModule
+from ...layers.attention import any_length
 from ...models.families import FAMILIES, IMAGENET
 from ...utils.errors import PartError
 
@@ -96,8 +97,9 @@ class FrozenNetwork(nn.Module):
         x = torch.cat([x[:, :1].expand(-1, num_parts, -1), x[:, 1:][:, kept]], 1)
         owner = torch.cat([torch.arange(1, num_parts + 1, device=parts.device), parts[kept]])
         together = owner[:, None] == owner
-        for block in net.blocks:
-            x = block(x, attn_mask=torch.zeros_like(together, dtype=x.dtype).masked_fill(~together, -torch.inf))
+        with any_length():
+            for block in net.blocks:
+                x = block(x, attn_mask=torch.zeros_like(together, dtype=x.dtype).masked_fill(~together, -torch.inf))
         x = net.norm(x)[0]
         pooled = together[:num_parts, num_parts:].to(x.dtype) @ x[num_parts:]
         return torch.cat([F.normalize(x[:num_parts], dim=1), F.normalize(pooled, dim=1)], 1)

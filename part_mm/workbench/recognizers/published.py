@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from ...compat.hub import require_usable_cache
 from ...models.building import SkipRandomWeights
+from ...models.configs import timm_record
 from ...models.families import FAMILIES, Frozen
 from ...models.key_maps import State, siglip_for_timm, within
 from ...utils.errors import CannotDownload, PartError
@@ -124,8 +125,16 @@ def _from_timm(name: str) -> tuple[State, dict[str, Any]]:
     data = timm.data.resolve_model_data_config(published)
     size = data["input_size"][1]
     mean, std = ([255 * value for value in data[key]] for key in ("mean", "std"))
-    with torch.no_grad():
-        channels = published(torch.zeros(1, 3, size, size)).shape[1]
+    if len(mean) == 1:
+        mean, std = mean * 3, std * 3
+    try:
+        with torch.no_grad():
+            channels = published(torch.zeros(1, 3, size, size)).shape[1]
+    except (RuntimeError, AssertionError) as error:
+        raise PartError(
+            f"--backbone {name} cannot take a photograph of three colour channels and {size} x {size} pixels "
+            f"({error}). Choose a backbone for colour photographs."
+        ) from error
     weights = weights_digest(state)
     if building:  # Its features depend on these too.
         weights += f" {building.get('architecture', '')}{building['options']}"
@@ -134,15 +143,10 @@ def _from_timm(name: str) -> tuple[State, dict[str, Any]]:
 
 def _how_to_build(name: str, published: Any) -> dict[str, Any]:
     """What `FrozenNetwork` needs beyond the name, to build the same network without the hub or the folder."""
-    from timm.models import _hub
-
-    if name.startswith(_HUB):
-        _, architecture, options = _hub.load_model_config_from_hf(name.removeprefix(_HUB))
-    elif name.startswith(_FOLDER):
-        _, architecture, options = _hub.load_model_config_from_path(name.removeprefix(_FOLDER))
-    else:
+    if not name.startswith((_HUB, _FOLDER)):
         options = _ONLY_WHEN_PRETRAINED.get(name.partition(".")[0], {})
         return dict(options=options) if options else {}
+    _, architecture, options = timm_record(name)
     shape = {key: published.pretrained_cfg[key] for key in ("input_size", "fixed_input_size")}
     options = {**_ONLY_WHEN_PRETRAINED.get(architecture, {}), **options, "pretrained_cfg_overlay": shape}
     return dict(architecture=architecture, options=options)
