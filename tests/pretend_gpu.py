@@ -70,7 +70,7 @@ class PretendGpu(TorchFunctionMode):
             is_wanted_there = str(kwargs.get("device")) != "cpu"
         self.operations += 1
         if name == "conv2d" and not torch.is_autocast_enabled("cuda"):
-            self.rounded += torch.backends.cudnn.allow_tf32
+            self.rounded += torch.backends.cudnn.conv.fp32_precision == "tf32"
         if name == "scaled_dot_product_attention" and len(tensors) > 3:
             self.planned += torch.backends.cuda.cudnn_sdp_enabled()
         result = func(*args, **kwargs)

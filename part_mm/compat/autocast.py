@@ -104,4 +104,4 @@ def _make_momentum_buffers(optimizer: torch.optim.Optimizer) -> None:
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> Any:
-    return exact_float32(device) if dtype == torch.float32 else torch.autocast(device.type, dtype)
+    return exact_float32() if dtype == torch.float32 else torch.autocast(device.type, dtype)

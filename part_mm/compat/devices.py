@@ -10,7 +10,7 @@ import shutil
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 
 import torch
 
@@ -80,11 +80,12 @@ def running_on(device: torch.device) -> Iterator[None]:
     from mmengine.device import utils
 
     index = device if device.type == "cuda" and device.index is not None else -1
-    with replaced(utils, "DEVICE", device.type), torch.cuda.device(index), exact_float32(device):
+    with replaced(utils, "DEVICE", device.type), torch.cuda.device(index), exact_float32():
         yield
 
 
-def exact_float32(device: torch.device) -> AbstractContextManager:
+@contextmanager
+def exact_float32() -> Iterator[None]:
     """From Ampere on, cuDNN rounds the inputs of a float32 convolution to TF32's 10 bits, unless it is told not to."""
-    # Not `conv.fp32_precision`: while that differs from the RNNs', torch.export and inductor raise.
-    return replaced(torch.backends.cudnn, "allow_tf32", False) if device.type == "cuda" else nullcontext()
+    with replaced(torch.backends.cudnn.conv, "fp32_precision", "ieee"):
+        yield

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from ...compat.devices import exact_float32
 from ...layers.discovery import hard_masks
 from ...utils.errors import PartError
 from ..recognizers.frozen import FrozenBackbones
@@ -39,6 +40,7 @@ def require_activation_maps(recognizer: Recognizer) -> None:
         )
 
 
+@exact_float32()
 def activation_maps(
     recognizer: Recognizer,
     photograph: np.ndarray,
