@@ -17,6 +17,12 @@ _DROP = """const files = new DataTransfer();
 files.items.add(new File([new Uint8Array(arguments[1])], arguments[0]));
 document.body.dispatchEvent(new DragEvent("drop", {dataTransfer: files, bubbles: true, cancelable: true}));"""
 
+_COPY_CELLS = """const [text, done] = arguments;
+document.createElement("canvas").toBlob((picture) => {
+  const item = new ClipboardItem({"text/plain": new Blob([text], {type: "text/plain"}), "image/png": picture});
+  navigator.clipboard.write([item]).then(done, (error) => done(error.message));
+});"""
+
 
 class Browser(webdriver.Chrome):
     def one(self, selector):
@@ -38,13 +44,35 @@ class Browser(webdriver.Chrome):
     def drop(self, path):
         self.execute_script(_DROP, path.name, list(path.read_bytes()))
 
+    def paste_cells(self, selector, text):
+        """From a spreadsheet, which puts a picture of them on the clipboard beside the text."""
+        self.execute_cdp_cmd("Browser.grantPermissions", dict(permissions=["clipboardSanitizedWrite"]))
+        self.click(selector)
+        assert self.execute_async_script(_COPY_CELLS, text) is None
+        self.one(selector).send_keys(webdriver.Keys.CONTROL, "v")
+
+    def enter(self, selector):
+        """Press it from the keyboard."""
+        self.one(selector).send_keys(webdriver.Keys.ENTER)
+
+    def until_focus_in(self, selector):
+        script = "return document.activeElement.closest(arguments[0])?.checkVisibility()"
+        WebDriverWait(self, 40, 0.05).until(lambda _: self.execute_script(script, selector), f"no focus in {selector}")
+
+    def until_loaded(self, selector, count):
+        script = "return [...document.querySelectorAll(arguments[0])].filter((image) => image.naturalWidth).length"
+        waiting = WebDriverWait(self, 40, 0.05)
+        waiting.until(
+            lambda _: self.execute_script(script, selector) == count, f"not {count} of {selector} have loaded"
+        )
+
     def click(self, selector):
         """Away from the top, where the messages lie over the page."""
         self.execute_script("arguments[0].scrollIntoView({block: 'center'})", self.one(selector))
         self.one(selector).click()
 
     def open_tab(self, name):
-        self.one(f"nav [href='#{name}']").send_keys(webdriver.Keys.ENTER)
+        self.enter(f"nav [href='#{name}']")
 
     def drag_in(self, path):
         """A file or a folder, as from a file manager."""

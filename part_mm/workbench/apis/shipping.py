@@ -124,6 +124,8 @@ def serve(
         session = ReviewSession(
             Path(model), data_root, new, device, reading, taxonomy, None if dtype == "auto" else dtype
         )
+        if session.log and not data_root:
+            print(f"Your decisions are kept in {session.log.file}. Keep its folder.")
         if session.newer:
             print(f"Note: you kept a newer model, {session.newer.checkpoint}. The page offers it.")
         if session.update:

@@ -1,4 +1,4 @@
-"""An answer and its doubt, in words that need no statistics. The doubt comes first."""
+"""An answer and its doubt, in words that need no statistics. The heading has both."""
 
 from typing import NamedTuple
 
@@ -20,23 +20,24 @@ def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
     (name, score), *rivals = scores_among_all(prediction)
     name, sentences = spaced(name), []
     if prediction.doubt == "unusual":
-        heading = "It may be none of the classes"
-        sentences += [on_unusual(prediction.familiarity), f"If it is one of them, it is most like {name}."]
+        heading = f"{name}, or none of the classes"
+        sentences.append(on_unusual(prediction.familiarity))
     elif prediction.doubt == "ruled out":
-        heading = "It may be a class that your list rules out"
-        sentences.append(f"Of those on your list, it is most like {name}.")
+        heading = f"{name}, or a class that your list rules out"
     elif prediction.doubt == "low score":
         heading = f"Perhaps {name}"
         sentences.append("The model is not sure.")
         if rivals and rivals[0][1] >= _POSSIBLE:
             sentences.append(f"It could well be {spaced(rivals[0][0])}.")
     elif predictor.recognizer.card.temperature is None:
-        heading = f"Probably {name}"
+        heading = f"Most like {name}"
         sentences.append("The model's scores have not been checked against labelled photographs, so take them loosely.")
     else:
         heading = name if score >= _SURE else f"Probably {name}"
         sentences.append("The model is sure." if score >= _SURE else "The model is fairly sure.")
 
+    if not predictor.unknown_below:
+        sentences.append("This model cannot notice a photograph that is of none of its classes, and always names one.")
     if prediction.excluded_label:
         sentences.append(
             f"The classes that your list rules out have {prediction.excluded_score:.0%} together, most of all "
@@ -44,12 +45,6 @@ def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
         )
     if prediction.rank and prediction.taxon != prediction.top[0][0] and prediction.doubt != "unusual":
         sentences.append(f"It is {prediction.taxon_score:.0%} sure of the {prediction.rank}: {prediction.taxon}.")
-    if predictor.acceptance:
-        asked = f"{100 * predictor.acceptance.precision:g}%"
-        if prediction.accepted:
-            sentences.append(f"It needs no checking: at least {asked} of such answers are right.")
-        else:
-            sentences.append(f"You asked for {asked} right, so it is for a person to check.")
     return InWords(heading, sentences, prediction.doubt is not None)
 
 

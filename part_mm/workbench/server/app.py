@@ -19,6 +19,7 @@ from .fields import Fields
 from .guard import Guard
 from .jobs import STOPPING, THREAD_NAME
 from .session import ReviewSession
+from .try_options import check_list, check_percent, highest_percent
 
 _MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 
@@ -90,18 +91,11 @@ def make_app(session: ReviewSession, token: str | None = None) -> FastAPI:
     app.get("/api/history")(session.history)
     app.get("/api/state")(session.state)
     app.get("/api/review")(session.review)
+    app.get("/api/precision")(lambda: dict(highest=highest_percent(session.served.recognizer)))
     app.get("/api/label")(session.to_label)
     app.post("/api/update")(session.start_update)
-
-    @app.post("/api/decide")
-    def decide(
-        id: Annotated[str, Body()],
-        action: Annotated[str, Body()],
-        seen: Annotated[dict[str, str | None], Body()],
-        label: Annotated[str, Body()] = "",
-        is_new_class: Annotated[bool, Body()] = False,
-    ) -> Any:
-        return session.decide(id, action, seen, label, is_new_class)
+    app.post("/api/update/{choice}")(session.finish_update)
+    app.post("/api/decide")(session.decide)
 
     @app.post("/api/undo")
     def undo(id: Annotated[str, Body()], paths: Annotated[list[str] | None, Body()] = None) -> Any:
@@ -109,14 +103,11 @@ def make_app(session: ReviewSession, token: str | None = None) -> FastAPI:
 
     @app.post("/api/options")
     def check_options(only: Annotated[str, Body()], percent: Annotated[str, Body()]) -> Any:
-        return session.check_options(only, percent)
+        served = session.served
+        return dict(only=check_list(only, served.known_names), percent=check_percent(percent, served.recognizer))
 
     @app.post("/api/part-names")
     def name_parts(names: Annotated[list[str], Body(embed=True)]) -> Any:
         return session.name_parts(names)
-
-    @app.post("/api/update/{choice}")
-    def finish_update(choice: str) -> Any:
-        return session.finish_update(choice)
 
     return app

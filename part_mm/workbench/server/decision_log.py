@@ -1,26 +1,22 @@
 """A person's decisions. Each is on the disk, whole and once, before the page hears that it is made."""
 
-import os
 import re
 import threading
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-from ...datasets.catalog import Catalog
-from ...datasets.names import KnownNames, Spellings, class_key
-from ...photos.boxes import file_of
+from ...datasets.layouts import read_catalog
+from ...datasets.names import KnownNames, Spellings, class_key, spaced
+from ...datasets.reading import NONE, Reading
 from ...photos.content import digest
-from ...photos.files import is_present
 from ...utils.errors import PartError
 from ...utils.files import locked, stamp
 from ..prediction.answer import EMPTY, NOT_SURE, UNKNOWN
-from ..tables.decision_table import Decision, append, read_decisions, read_rows
-from ..tables.decisions import Decider, Outcome
+from ..tables.decision_table import Decision, append, decisions_path, read_decisions, read_rows
+from ..tables.decisions import Decider, Outcome, catalog_of_decisions_alone
 
 MAX_NAME = 200
 _ID = re.compile(r"[a-z][a-z0-9-]{5,39}")  # It starts with a letter, so a spreadsheet leaves it as text.
@@ -39,28 +35,42 @@ class NewClass(PartError):
 class Request:
     id: str  # chosen by the page, so that a request which comes twice counts once
     action: str
-    label: str
-    seen: Mapping[str, str | None]  # each photograph's path, with the id of the decision that the page knew it to have
+    seen: dict[str, str | None]  # each photograph's path, with the id of the decision that the page knew it to have
+    label: str = ""
     is_new_class: bool = False
 
 
 class DecisionLog:
-    def __init__(self, file: Path, catalog: Catalog, named_classes: Collection[str]) -> None:
-        """`catalog` is the data set before any decision. `named_classes` exist even without a photograph."""
-        in_the_data = Spellings(catalog.classes)
-        self.named_classes = [name for name in named_classes if not in_the_data.find(name)]
+    def __init__(self, data_root: Path, reading: Reading, listed_classes: Collection[str]) -> None:
+        """`listed_classes` exist even without a photograph."""
+        self.data_root = data_root
+        self.reading = reading
+        self.listed_classes = listed_classes
+        self.read_data()
+        self.root = self.decider.root
+        file = decisions_path(self.root, reading.decisions)
+        if file is None:
+            raise PartError("--decisions none leaves nowhere to keep decisions. Leave out --data-root instead.")
         self.file = file
-        self.root = catalog.root
-        self.decider = Decider(catalog)
         self._in_this_process = threading.Lock()
+
+    def read_data(self) -> None:
+        """As they are now, and without the decisions, so that an exclusion can be taken back."""
+        catalog = catalog_of_decisions_alone(self.data_root, self.reading.decisions)
+        if catalog is None:
+            catalog = read_catalog(self.data_root, reading=self.reading.changed({"decisions": NONE}).as_dict())
+        self.decider = Decider(catalog)
 
     @property
     def revision(self) -> str:
         """It changes with the table, whoever writes it."""
         return str(stamp(self.file) or "")
 
-    def has(self, path: str) -> bool:
-        return path in self.decider.placements and is_present(self.root / path)
+    def taken_back(self) -> set[str]:
+        """The photographs outside the data set on which a decision was undone, if they are still as they were."""
+        rows = read_rows(self.file)
+        undone = {row.path for row in rows if row.action == "undo"} - self.decider.placements.keys()
+        return {row.path for row in rows if row.path in undone and row.digest == digest(self.root / row.path) != ""}
 
     def outcome(self) -> Outcome:
         """Read each time, since the user may edit the table, or move a file, meanwhile."""
@@ -68,8 +78,9 @@ class DecisionLog:
 
     def classes(self, outcome: Outcome) -> list[str]:
         """Those that a photograph can be given without making a new one."""
-        labels = (placement.label for placement in outcome.after.values())
-        return list(dict.fromkeys([*self.decider.classes, *self.named_classes, *labels]))
+        in_use = dict.fromkeys([*self.decider.classes, *(placement.label for placement in outcome.after.values())])
+        spellings = Spellings(in_use)
+        return [*in_use, *(name for name in self.listed_classes if not spellings.find(name))]
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -96,7 +107,7 @@ class DecisionLog:
             example = self._example_of(label, outcome)
             decisions = []
             for path in request.seen:
-                content, copies = digest(self.root / path), str(self.copies(path))
+                content, copies = digest(self.root / path), str(self.decider.copies(path))
                 decisions.append(Decision(request.action, path, label, content, request.id, copies, example))
             append(self.file, decisions)
         return decisions
@@ -126,7 +137,8 @@ class DecisionLog:
             raise PartError(f"A class's name has 1 to {MAX_NAME} printable characters.")
         classes = self.classes(outcome)
         if label := Spellings(classes).find(name):
-            return label
+            has_it_already = request.action == "label" and all(outcome.label_of(path) == label for path in request.seen)
+            return self._respelt(label, name) if has_it_already else label
         if class_key(name) in (UNKNOWN, NOT_SURE, EMPTY):
             raise PartError(
                 f"{name!r} is an answer of the model's, and cannot be a class. If you do not know the class, skip the "
@@ -141,28 +153,19 @@ class DecisionLog:
             )
         return name
 
+    def _respelt(self, label: str, typed: str) -> str:
+        """Other capitals for a photograph's own class correct that class's name."""
+        if spaced(typed) == spaced(unicodedata.normalize("NFC", label)):
+            return label
+        if label in self.decider.classes:
+            raise PartError(
+                f"The class is {label!r} already. To make it {typed!r}, rename it in your folders or table."
+            )
+        return typed
+
     def _example_of(self, label: str, outcome: Outcome) -> str:
         paths = (
             path for path, placed in outcome.before.items() if placed.label == label and path not in outcome.latest
         )
         path = next(paths, None) if label else None
         return digest(self.root / path) if path else ""
-
-    @cached_property
-    def _paths_by_size(self) -> dict[int | None, list[str]]:
-        by_size = defaultdict(list)
-        for path in self.decider.placements:
-            by_size[self._size_of(path)].append(path)
-        return dict(by_size)
-
-    def _size_of(self, path: str) -> int | None:
-        try:
-            return os.path.getsize(file_of(self.root / path))
-        except OSError:
-            return None
-
-    def copies(self, path: str) -> int:
-        """How many other files of the data set have its content."""
-        content = digest(self.root / path)
-        of_its_size = self._paths_by_size.get(self._size_of(path), [])
-        return sum(other != path and digest(self.root / other) == content for other in of_its_size)

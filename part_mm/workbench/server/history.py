@@ -1,23 +1,23 @@
 """The History tab: each action that stands, and what has become of its photographs since."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 from ...datasets.names import class_key
+from ...photos.content import digest
 from ..tables.decision_table import Decision, read_decisions
-from .decision_log import DecisionLog
+from .labelling import NewPhotographs
 
 PAGE = 30
 
 
 class History:
-    """The table as it is at one moment. `offer` gives what the page needs to show a path."""
+    """The table as it is at one moment."""
 
-    def __init__(self, log: DecisionLog, offer: Callable[[str], dict[str, str]]) -> None:
-        self.file = log.file
-        self.offer = offer
-        self.outcome = log.outcome()
+    def __init__(self, new: NewPhotographs) -> None:
+        self.new = new
+        self.log = new.log
+        self.outcome = new.log.outcome()
         self.lapsed = set(self.outcome.lapsed)
         self.path_now = {decision.path: path for path, decision in self.outcome.latest.items()}  # Files get renamed.
 
@@ -25,7 +25,7 @@ class History:
         """The newest first. With a `search`, only the photographs whose path or class has all of its words."""
         words = class_key(search).split()
         by_id = defaultdict(list)
-        for row in read_decisions(self.file):
+        for row in read_decisions(self.log.file):
             if all(word in class_key(f"{row.path} {row.label}") for word in words):
                 by_id[row.id].append(row)
         actions = list(reversed(by_id.values()))
@@ -41,11 +41,19 @@ class History:
 
     def _photograph(self, row: Decision) -> dict[str, Any]:
         path = self.path_now.get(row.path, row.path)
-        latest, placement = self.outcome.latest.get(path), self.outcome.after.get(path)
+        latest = self.outcome.latest.get(path)
         return dict(
-            self.offer(path),
+            self._offer(path, row),
             path=row.path,
             decision=latest.id if latest else None,
-            label=placement.label if placement else None,
+            label=self.outcome.label_of(path),
             has_lapsed=row.path in self.lapsed,
         )
+
+    def _offer(self, path: str, row: Decision) -> dict[str, str]:
+        """The table may name any file. One that is neither in the data nor new is shown if its content is the row's."""
+        content = digest(self.log.root / path)
+        is_known = path in self.outcome.before or path in self.outcome.after or self.new.has(path)
+        if content and (is_known or content == row.digest):
+            return self.new.offer(path)
+        return dict(name=path.replace("../", ""))

@@ -68,11 +68,14 @@ class Scan:
         return [*(each for each in self.picked if each in waiting), *others.values()]
 
 
-class NewFolder:
-    """The folder of --new. It is listed again as the page asks, so photographs may come and go."""
+class NewPhotographs:
+    """Those in the `folder` of --new, and those of earlier folders whose label was undone.
 
-    def __init__(self, folder: Path, log: DecisionLog, served: ServedModel) -> None:
-        if not folder.is_dir():
+    They are listed again as the page asks, so photographs may come and go.
+    """
+
+    def __init__(self, folder: Path | None, log: DecisionLog, served: ServedModel) -> None:
+        if folder and not folder.is_dir():
             raise PartError(f"--new {folder} is not a folder.")
         self.folder = folder
         self.log = log
@@ -84,7 +87,8 @@ class NewFolder:
 
     def _list(self) -> dict[Path, Any]:
         """Each file with what shows a change in it, less those that the data set has."""
-        paths = [path for path in islice(files_under(self.folder), MOST_NEW + 1) if path != self.log.file]
+        files = files_under(self.folder) if self.folder else ()
+        paths = [path for path in islice(files, MOST_NEW + 1) if path != self.log.file]
         if len(paths) > MOST_NEW:
             raise PartError(f"--new takes a folder of up to {MOST_NEW:,} files.")
         labelled = {file_of(path) for path in self.log.decider.placements}
@@ -94,6 +98,7 @@ class NewFolder:
             raise PartError(
                 f"{self.folder} is read as labelled photographs of {self.log.root}. Keep new ones outside it."
             )
+        new += [Path(os.path.abspath(self.log.root / path)) for path in self.log.taken_back()]
         return {path: stamp_of(str(path)) for path in new}
 
     def has(self, path: str) -> bool:
@@ -102,7 +107,7 @@ class NewFolder:
 
     def _start_scan(self) -> Job[Scan]:
         paths = list(self.files)
-        return Job(lambda progress: _scan(self.served, self.log, paths, progress))
+        return Job(lambda progress: _scan(self.served, self.log, paths, progress) if paths else Scan())
 
     def _look_for_changes(self) -> None:
         started = time.monotonic()
@@ -129,12 +134,12 @@ class NewFolder:
             groups = [left for group in scan.groups if (left := [each for each in group if each in waiting])]
         start = self.served.photographs.place_in([each.path for each in familiar], self.log.root, key, start)
         return dict(
-            folder=str(self.folder),
-            items=[dict(self._offer(each), **self._guesses(each)) for each in familiar[start : start + _SENT]],
+            folder=self.folder and str(self.folder),
+            items=[dict(self.offer(each.path), **self._guesses(each)) for each in familiar[start : start + _SENT]],
             start=start,
             waiting=len(familiar),
             groups=[
-                dict(size=len(group), photographs=[self._offer(each) for each in group[:_SHOWN_OF_A_GROUP]])
+                dict(size=len(group), photographs=[self.offer(each.path) for each in group[:_SHOWN_OF_A_GROUP]])
                 for group in groups[:most_groups]
             ],
             group_count=len(groups),
@@ -143,8 +148,8 @@ class NewFolder:
             copies=scan.copies + len(undecided) - len(waiting),
         )
 
-    def _offer(self, photograph: NewPhotograph) -> dict[str, str]:
-        return self.served.photographs.offer(self.log.root, photograph.path)
+    def offer(self, path: str) -> dict[str, str]:
+        return self.served.photographs.offer(self.log.root, path)
 
     def _guesses(self, photograph: NewPhotograph) -> dict[str, Any]:
         prediction, classes = photograph.prediction, self.served.recognizer.classes
@@ -164,7 +169,7 @@ def _scan(served: ServedModel, log: DecisionLog, files: list[Path], progress: Pr
         path = relative(file, log.root)
         if isinstance(outputs, UnreadableImage):
             scan.unreadable.append(f"{file.name}: {outputs.reason}")
-        elif log.copies(path):
+        elif log.decider.copies(path):
             scan.copies += 1
         else:
             prediction = predictor.answer(Subject(None, outputs=outputs))

@@ -17,10 +17,15 @@ class OfferedPhotographs:
 
     def offer(self, root: Path, path: str | Path) -> dict[str, str]:
         """What the page needs to show `path`, which may start from `root`."""
+        key = self.allow(root, path)
+        return dict(key=key, name=relative(self.by_key[key], root).replace("../", ""))
+
+    def allow(self, root: Path, path: str | Path) -> str:
+        """Returns its key, which is the same in every run of the server."""
         file = Path(os.path.abspath(root / path))
-        key = _key_of(file)
+        key = hashlib.sha256(os.fsencode(file)).hexdigest()[:24]
         self.by_key[key] = file
-        return dict(key=key, name=relative(file, root).replace("../", ""))
+        return key
 
     def place_in(self, paths: list[str], root: Path, key: str, otherwise: int) -> int:
         """Where a list is shown from: the photograph with that key, or else the place nearest to `otherwise`."""
@@ -30,7 +35,3 @@ class OfferedPhotographs:
 
     def picture(self, key: str, side: int) -> bytes:
         return jpeg(read_image(self.by_key[key], side), side)
-
-
-def _key_of(file: Path) -> str:
-    return hashlib.sha256(os.fsencode(file)).hexdigest()[:24]

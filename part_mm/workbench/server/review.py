@@ -48,6 +48,6 @@ def to_review(served: ServedModel, log: DecisionLog, held_out: bool, start: int,
 
 def _waits(path: str, learned_label: str, outcome: Outcome) -> bool:
     """A label that a person gave is doubted like any other, once the model has learned it. `keep` settles it."""
-    if path not in outcome.after or outcome.after[path].label != learned_label:
+    if outcome.label_of(path) != learned_label:
         return False
     return path not in outcome.latest or outcome.latest[path].action != "keep"

@@ -33,6 +33,10 @@ from .photographs import OfferedPhotographs
 TYPICAL = 4
 NEAREST = 6
 MOST_BOXES = 200
+_PHOTOGRAPHS_ARE_AWAY = (
+    "The model's training photographs were not found, since it or they have moved. To see them here, start the server "
+    "with --data-root DIR."
+)
 
 
 class ServedModel:
@@ -56,6 +60,8 @@ class ServedModel:
         self.typical_paths: dict[int, list[str]] = defaultdict(list)  # by label, the clearest first
         for photo in recognizer.typical_photographs():
             self.typical_paths[photo.label].append(photo.path)
+        for photo in recognizer.training_set.photos:  # An open page may show them from before a restart.
+            photographs.allow(self.root, photo.path)
 
     def typical(self, label: int, besides: str = "") -> list[dict[str, str]]:
         paths = [path for path in self.typical_paths[label][: 2 * TYPICAL] if path != besides]
@@ -114,7 +120,7 @@ class ServedModel:
         if self.recognizer.card.seen == []:
             return [], "This model knows the classes by their names alone, so it has no photographs to show."
         if not self.recognizer.training_set.photos:
-            return [], self._photographs_are_away
+            return [], _PHOTOGRAPHS_ARE_AWAY
         if not self.recognizer.neighbours_are_at_hand:
             return [], "The nearest training photographs appear once the server has looked at them all."
         nearest = [
@@ -122,15 +128,7 @@ class ServedModel:
             for neighbour in self.recognizer.neighbours(embedding, NEAREST)
             if is_present(self.root / neighbour.path)
         ]
-        return nearest, None if nearest else self._photographs_are_away
-
-    @property
-    def _photographs_are_away(self) -> str:
-        root = self.recognizer.card.data_root
-        return (
-            f"The model's training photographs are not {f'at {root}' if root else 'at hand'}. To see them here, "
-            "start the server with --data-root DIR."
-        )
+        return nearest, None if nearest else _PHOTOGRAPHS_ARE_AWAY
 
     def explain(self, file: BinaryIO, name: str, box: PixelBoxes | None, label: str | None, versus: str | None) -> Any:
         if box is not None and len(box) != 1:

@@ -8,36 +8,44 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...datasets.layouts import read_catalog
-from ...datasets.reading import NONE, Reading
+from ...datasets.reading import Reading
 from ...engine.hooks.speed import reuse_freed_memory
-from ...formats.model_file import ModelCard
 from ...formats.own_data import reading_for
 from ...photos.files import relative
 from ...utils.errors import PartError
 from ..fitting.options import FitOptions
 from ..recognizers.loading import recognizer_for
-from ..recognizers.recognizer import Recognizer
-from ..tables.decision_table import decisions_path
-from ..tables.decisions import Outcome, catalog_of_decisions_alone
-from . import updates
+from ..recognizers.recognizer import Recognizer, TrainingSet
+from ..tables.decisions import Outcome
+from . import places, updates
 from .decision_log import DecisionLog, Request
 from .history import History
 from .jobs import Job
-from .labelling import NewFolder
+from .labelling import NewPhotographs
 from .photographs import OfferedPhotographs
 from .review import to_review
 from .served_model import ServedModel
-from .try_options import check_list, check_percent
 from .updates import Update
 
 
-def _folder_for_labels(folder: Path) -> Path:
+def _own_data_root(model: Path, recognizer: Recognizer) -> Path | None:
+    """Where the model's data or labels lie. If only the model has moved, this leads it to its photographs again."""
+    card = recognizer.card
+    if card.fit and not card.fit.paths:
+        return places.folder_for_labels(model, card)
+    if card.data_root and card.photographs_root and not recognizer.training_set.photos:
+        photos = recognizer.gallery.photos
+        if root := places.find_photographs(model, card, [photo.path for photo in photos]):
+            recognizer.training_set = TrainingSet(root, photos)
+            return Path(os.path.abspath(root / relative(card.data_root, card.photographs_root)))
+    return card.data_root
+
+
+def _make_folder_for_labels(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise PartError(f"Cannot keep labels in {folder}: {error.strerror}. Pass another --data-root DIR.") from None
-    return folder
 
 
 class ReviewSession:
@@ -56,11 +64,11 @@ class ReviewSession:
         if (update := Update.load(model.parent)) and not update.is_kept:
             with suppress(PartError):  # A folder that cannot be written cannot be discarded either.
                 update.keep()  # or the server that made it could discard it from under this one
-        card = recognizer.card
-        if card.fit and not card.fit.paths and (new or data_root):  # It is from names alone.
-            data_root = _folder_for_labels(Path(data_root or model.with_name(f"{model.stem}_labels")))
-        elif new and not data_root:
-            data_root = card.data_root
+        if not data_root:
+            own = _own_data_root(model, recognizer)
+            data_root = own if new else None
+        if data_root and recognizer.card.fit and not recognizer.card.fit.paths:  # It is from names alone.
+            _make_folder_for_labels(Path(data_root))
         if new and not (data_root and Path(data_root).exists()):
             raise PartError(
                 "--new needs the model's photographs, beside which the labels are kept. Pass --data-root DIR."
@@ -75,62 +83,65 @@ class ReviewSession:
         self.started_as = secrets.token_hex(8)  # so that a page notices a restart
 
         self.log: DecisionLog | None = None
-        self.new: NewFolder | None = None
-        self.gallery: Job | None = None  # embeds a trained model's photographs, for its neighbours
+        self.new: NewPhotographs | None = None
         self.update: Job[Update] | None = None
-        self.newer: Update | None = None  # an update of this model that was kept before a restart
+        self.newer: Update | None = None  # an update of this model that was kept earlier, or by another server
         self._serve(model, recognizer, taxonomy)
 
-    def _open_log(self, data_root: str | Path, card: ModelCard) -> DecisionLog:
-        # Without the decisions, or a photograph that was excluded before a restart could not be taken back.
-        reading = Reading.of(self.reading)
-        catalog = catalog_of_decisions_alone(Path(os.path.abspath(data_root)), reading.decisions)
-        if catalog is None:
-            catalog = read_catalog(data_root, reading=reading.changed({"decisions": NONE}).as_dict())
-        file = decisions_path(catalog.root, reading.decisions)
-        if file is None:
-            raise PartError("--decisions none leaves nowhere to keep decisions. Leave out --data-root instead.")
-        log = DecisionLog(file, catalog, card.config.get("listed_classes", []))
-        log.outcome()  # so that a broken table is named now
-        return log
-
     def _serve(self, path: Path, recognizer: Recognizer, taxonomy: Any) -> None:
-        log = self._open_log(self.data_root, recognizer.card) if self.data_root else None
+        log = None
+        if self.data_root:
+            listed = recognizer.card.config.get("listed_classes", [])
+            log = DecisionLog(Path(os.path.abspath(self.data_root)), Reading.of(self.reading), listed)
+            outcome = log.outcome()  # A broken table is named now.
+            for added in outcome.after.keys() - outcome.before.keys():  # An open page may show a newer model's.
+                self.photographs.allow(log.root, added)
         training_set = recognizer.training_set
         if log and (training_set.root != log.root or not training_set.photos):  # The data have moved.
             recognizer = recognizer_for(recognizer, data_root=self.data_root, reading=self.reading)
         self.served = ServedModel(path, recognizer, self.photographs, taxonomy)
         self.log = log
         if log and not recognizer.neighbours_are_at_hand:
-            self.gallery = Job(lambda progress: recognizer.prepare_neighbours())
-        if self.new_root:
-            self.new = NewFolder(self.new_root, self._require_log(), self.served)
-        self._find_earlier_updates()
+            Job(lambda progress: recognizer.prepare_neighbours())  # It embeds a trained model's photographs.
+        self.new = NewPhotographs(self.new_root, log, self.served) if log else None
+        self.home_of_updates = places.home_of_updates(path, self.data_root or recognizer.card.data_root or "")
+        self.update = None
+        self._find_updates()
 
-    def _find_earlier_updates(self) -> None:
-        card = self.served.recognizer.card
-        self.newer = updates.newest_kept(card.identity, self._home_of_updates())
-        waiting = [
-            update for update in updates.updates_of(card.identity, self._home_of_updates()) if not update.is_kept
-        ]
+    def _find_updates(self) -> None:
+        """Those on the disk, whichever server made them. One that is shown stays as long as it waits."""
+        identity, home = self.served.recognizer.card.identity, self.home_of_updates
+        self.stamps = updates.stamps(home)
+        self.newer = updates.newest_kept(identity, home)
+        waiting = [update for update in updates.updates_of(identity, home) if not update.is_kept]
+        if self.update and (self.update.error or self.update.result in waiting):
+            return
         self.update = None
         if waiting and self.log:
-            self.update = Job(lambda progress: waiting[0])
+            self.update = Job(lambda progress: self._with_its_data(waiting[0]))
             self.update.thread.join()
 
-    def _home_of_updates(self) -> Path:
-        return updates.home_of_updates(self.served.path, self.data_root or self.served.recognizer.card.data_root or "")
+    def _with_its_data(self, update: Update) -> Update:
+        """It has learned the files that were added or moved since this server read the data."""
+        self._require_log().read_data()
+        return update
+
+    def _require_new(self) -> NewPhotographs:
+        if self.new is None:
+            raise PartError("Start the server with --data-root DIR to review, label and update.")
+        return self.new
 
     def _require_log(self) -> DecisionLog:
-        if self.log is None:
-            raise PartError("Start the server with --data-root DIR to review, label and update.")
-        return self.log
+        return self._require_new().log
 
     def pulse(self) -> dict[str, Any]:
         """Cheap, for the page to ask often. When `revision` changes, so has something that the page shows."""
-        self._follow_other_servers()
+        with self.lock:
+            is_fitting = self.update and self.update.is_running
+            if not is_fitting and updates.stamps(self.home_of_updates) != self.stamps:
+                self._find_updates()
         update = self.update and (self.update.is_running, self.update.error)
-        revision = [self.started_as, str(self.served.path), self.served.recognizer.part_names, update]
+        revision = [self.started_as, str(self.served.path), self.served.recognizer.part_names, update, self.stamps]
         return dict(revision=repr([*revision, self.log and self.log.revision]))
 
     def state(self) -> dict[str, Any]:
@@ -145,7 +156,6 @@ class ReviewSession:
             classes=recognizer.classes,
             part_names=recognizer.part_names if recognizer.parts_have_identity else [],
             reviews=log is not None,
-            labels=self.new is not None,
             updates=log is not None and recognizer.can_update,
             update=None,
         )
@@ -168,45 +178,29 @@ class ReviewSession:
             self.served.name_parts(names)
         return self.state()
 
-    def check_options(self, only: str, percent: str) -> dict[str, Any]:
-        served = self.served
-        return dict(only=check_list(only, served.known_names), percent=check_percent(percent, served.recognizer))
-
     # The Review, Label and History tabs
 
     def review(self, held_out: bool = False, start: int = 0, key: str = "") -> dict[str, Any]:
         return to_review(self.served, self._require_log(), held_out, start, key)
 
     def to_label(self, start: int = 0, key: str = "", groups: int = 20) -> dict[str, Any]:
-        if self.new is None:
-            raise PartError("Start the server with --new DIR to label photographs.")
-        return self.new.to_label(start, key, groups)
+        return self._require_new().to_label(start, key, groups)
 
-    def decide(
-        self, action_id: str, action: str, seen: Mapping[str, str | None], label: str, is_new_class: bool
-    ) -> dict[str, Any]:
-        """`seen` has the key of each photograph, with the id of the decision that the page knew it to have."""
-        log = self._require_log()
-        if not seen.keys() <= self.photographs.by_key.keys():
+    def decide(self, request: Request) -> dict[str, Any]:
+        """The page names each photograph by its key."""
+        log, files = self._require_log(), self.photographs.by_key
+        if not request.seen.keys() <= files.keys():
             raise PartError("That is none of the data set's photographs. Load the page again.")
-        by_path = {relative(self.photographs.by_key[key], log.root): decision for key, decision in seen.items()}
-        rows = log.decide(Request(action_id, action, label, by_path, is_new_class))
-        return History(log, self._offer).described(rows)
+        request.seen = {relative(files[key], log.root): decision for key, decision in request.seen.items()}
+        rows = log.decide(request)
+        return History(self._require_new()).described(rows)
 
     def undo(self, action_id: str, paths: list[str] | None = None) -> dict[str, Any]:
-        log = self._require_log()
-        rows = log.undo(action_id, paths)
-        return History(log, self._offer).described(rows)
+        rows = self._require_log().undo(action_id, paths)
+        return History(self._require_new()).described(rows)
 
     def history(self, start: int = 0, search: str = "") -> dict[str, Any]:
-        return History(self._require_log(), self._offer).page(start, search)
-
-    def _offer(self, path: str) -> dict[str, str]:
-        """The table may name any file, so only the data set's and the new ones get a key."""
-        log = self._require_log()
-        if log.has(path) or (self.new and self.new.has(path)):
-            return self.photographs.offer(log.root, path)
-        return dict(name=path.replace("../", ""))
+        return History(self._require_new()).page(start, search)
 
     # The Update tab
 
@@ -227,8 +221,10 @@ class ReviewSession:
                 dtype=self.dtype,
                 reading=self.reading,
             )
-            home, identity = self._home_of_updates(), served.recognizer.card.identity
-            self.update = Job(lambda progress: updates.run_update(options, home, identity, progress))
+            home, identity = self.home_of_updates, served.recognizer.card.identity
+            self.update = Job(
+                lambda progress: self._with_its_data(updates.run_update(options, home, identity, progress))
+            )
         return self.state()
 
     def _update_state(self, outcome: Outcome) -> dict[str, Any] | None:
@@ -241,7 +237,9 @@ class ReviewSession:
             result["not_learned"] = updates.not_learned(outcome, update.learned, set(update.passed_over))
             root, changes = self._require_log().root, result["changes"]
             for name in "turned_right", "turned_wrong":
-                answers = updates.turned(update, self.served.recognizer.card, changes[name])
+                answers = updates.turned(
+                    update, self.served.recognizer.card, changes[name], changes.get("classes_renamed", {})
+                )
                 offered = [self.photographs.offer(root, path) for path in changes[name]]
                 changes[name] = [photograph | each for photograph, each in zip(offered, answers, strict=True)]
             state["result"] = result
@@ -258,7 +256,7 @@ class ReviewSession:
                 self._serve_update(update)
             elif choice == "discard" and update:
                 update.discard()
-                self._find_earlier_updates()
+                self._find_updates()
             else:
                 raise PartError("There is no finished update for that, or another is still under way.")
         return self.state()
@@ -267,10 +265,3 @@ class ReviewSession:
         recognizer = recognizer_for(update.checkpoint, self.device, with_parts=True, fold=True, dtype=self.dtype)
         self.served.pass_on_part_names(update.checkpoint, recognizer.card, is_newer=update is self.newer)
         self._serve(update.checkpoint, recognizer, self.served.asked_taxonomy)
-
-    def _follow_other_servers(self) -> None:
-        """One of them may have kept or discarded the update that waits here."""
-        with self.lock:
-            update = self.update.result if self.update else None
-            if update and update.on_the_disk() != update:
-                self._find_earlier_updates()

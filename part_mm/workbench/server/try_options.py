@@ -16,12 +16,12 @@ _MOST_PIECES = 6  # of one name that has commas in it
 
 
 def listed_names(text: str, known: KnownNames) -> list[str]:
-    """Lines, commas and semicolons part the names, unless a comma is within a class's own name."""
+    """Lines, tabs, commas and semicolons part the names, unless a comma is within a class's own name."""
     names = []
-    for line in text.splitlines():
+    for line in text.replace("\t", "\n").splitlines():
         pieces = re.findall(r"[^,;]+[,;]*", line)
         while pieces:
-            joined = ["".join(pieces[:count]).strip(",; \t") for count in range(1, _MOST_PIECES + 1)]
+            joined = ["".join(pieces[:count]).strip(",; ") for count in range(1, _MOST_PIECES + 1)]
             count = max((count for count, name in enumerate(joined, 1) if known.matches(name)), default=1)
             names.append(joined[count - 1])
             del pieces[:count]
@@ -46,12 +46,17 @@ def check_percent(text: str, recognizer: Recognizer) -> dict[str, Any]:
     typed = re.fullmatch(r"\s*(\d+(?:[.,]\d+)?)\s*%?\s*", text)
     percent = float(typed[1].replace(",", ".")) if typed else 0
     if not LEAST_PERCENT <= percent < 100:
-        return dict(error=f"Type a percentage from {LEAST_PERCENT} to 99.9, such as 95.")
+        return dict(error=f"Type a percentage from {LEAST_PERCENT} to 99.9.")
     if _can_promise(recognizer, percent):
         return dict(precision=percent / 100)
-    lower = next((each for each in _ADVISED_PERCENTS if each < percent and _can_promise(recognizer, each)), None)
+    lower = highest_percent(recognizer, below=percent)
     remedy = f"It can promise {lower}%, and more with more labelled photographs." if lower else "Leave this empty."
     return dict(error=f"This model has not been shown to be right often enough to promise {percent:g}%. {remedy}")
+
+
+def highest_percent(recognizer: Recognizer, below: float = 100) -> int | None:
+    """The highest round precision that the model can promise."""
+    return next((each for each in _ADVISED_PERCENTS if each < below and _can_promise(recognizer, each)), None)
 
 
 def _can_promise(recognizer: Recognizer, percent: float) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ...formats.model_file import MODEL_FILE, ModelCard, ModelFile
 from ...utils.errors import PartError
-from ...utils.files import locked
+from ...utils.files import Stamp, locked, stamp
 from ...utils.folders import make_folder
 from ...utils.versions import UPDATE_FORMAT
 from ..fitting.job import fit_and_save
@@ -59,11 +59,8 @@ class Update:
     def _as_it_is_now(self) -> Iterator["Update | None"]:
         """Another server may show the same update, and may have kept it, or discarded it and made the next here."""
         with locked(self.folder.with_name(".updates.lock"), "Another server is busy with that update.", seconds=10):
-            yield self.on_the_disk()
-
-    def on_the_disk(self) -> "Update | None":
-        stored = Update.load(self.folder)
-        return stored if stored and stored.identity == self.identity else None
+            stored = Update.load(self.folder)
+            yield stored if stored and stored.identity == self.identity else None
 
     def figures(self) -> dict[str, Any]:
         return json.loads((self.folder / FIT_FILE).read_bytes())
@@ -83,14 +80,6 @@ class Update:
         return update if update.checkpoint.is_file() and (folder / FIT_FILE).is_file() else None
 
 
-def home_of_updates(model: Path, data_root: str | Path) -> Path:
-    """The name that their folders are numbered from: the model's own, if it lies where `fit` left it."""
-    folder = model.absolute().parent
-    if (folder / FIT_FILE).exists():
-        return folder.with_name(re.sub(r"_\d+$", "", folder.name))
-    return Path("work_dirs", Path(data_root).stem).absolute()
-
-
 def run_update(options: FitOptions, home: Path, earlier: str, progress: Progress) -> Update:
     folder, _ = make_folder(home, numbered=True)
     try:
@@ -105,11 +94,17 @@ def run_update(options: FitOptions, home: Path, earlier: str, progress: Progress
     return update
 
 
+def stamps(home: Path) -> dict[Path, Stamp | None]:
+    """By folder: what changes whenever any server finishes, keeps or discards an update."""
+    pattern = re.compile(rf"{re.escape(home.name)}(_\d+)?")
+    return {
+        path.parent: stamp(path) for path in home.parent.glob(f"*/{UPDATE_FILE}") if pattern.fullmatch(path.parent.name)
+    }
+
+
 def updates_of(identity: str, home: Path) -> list[Update]:
     """Those that started from that model, the newest first."""
-    pattern = re.compile(rf"{re.escape(home.name)}(_\d+)?")
-    folders = [path for path in home.parent.glob("*") if pattern.fullmatch(path.name)]
-    updates = [update for folder in folders if (update := Update.load(folder)) and update.earlier == identity]
+    updates = [update for folder in stamps(home) if (update := Update.load(folder)) and update.earlier == identity]
     return sorted(updates, key=lambda update: -(update.folder / FIT_FILE).stat().st_mtime_ns)
 
 
@@ -122,16 +117,17 @@ def newest_kept(identity: str, home: Path) -> Update | None:
     return line[-1] if line else None
 
 
-def turned(update: Update, earlier: ModelCard, paths: list[str]) -> list[dict[str, str]]:
+def turned(update: Update, earlier: ModelCard, paths: list[str], renamed: dict[str, str]) -> list[dict[str, str]]:
     """For photographs that both models have answered: each one's label, and its answer before and now."""
     old, new, classes = earlier.fit, update.card.fit, update.card.classes
     assert old is not None and new is not None
     before = {digest: label for digest, label in zip(old.digests, old.predicted, strict=True) if label >= 0}
+    earlier_classes = [renamed.get(name, name) for name in earlier.classes]
     row_of = {path: row for row, path in enumerate(new.paths)}
     return [
         dict(
             label=classes[new.labels[row]],
-            before=earlier.classes[before[new.digests[row]]],
+            before=earlier_classes[before[new.digests[row]]],
             now=classes[new.predicted[row]],
         )
         for row in map(row_of.__getitem__, paths)
@@ -140,13 +136,6 @@ def turned(update: Update, earlier: ModelCard, paths: list[str]) -> list[dict[st
 
 def not_learned(outcome: Outcome, learned: dict[str, str], passed_over: Collection[str]) -> list[str]:
     """The photographs on which the data, with the decisions, differ from what a model has `learned`."""
-    paths = []
-    for path in outcome.latest:
-        label = outcome.after[path].label if path in outcome.after else None
-        if learned.get(path) != label and path not in passed_over:
-            paths.append(path)
+    decided = {path for path in outcome.latest if path not in passed_over}
     # An undo leaves no decision, and may leave the model with a label that no longer holds.
-    for path, label in learned.items():
-        if path not in outcome.latest and (path not in outcome.after or outcome.after[path].label != label):
-            paths.append(path)
-    return sorted(paths)
+    return sorted(path for path in decided | learned.keys() if learned.get(path) != outcome.label_of(path))

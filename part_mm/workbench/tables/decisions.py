@@ -14,6 +14,7 @@ from ...photos.boxes import file_of
 from ...photos.content import digest, digests
 from ...photos.files import files_under, natural
 from ...utils.errors import some_of
+from ...utils.files import stamp
 from .cells import whole_number
 from .decision_table import Decision, decisions_path, read_rows, standing
 
@@ -32,6 +33,9 @@ class Outcome:
     latest: dict[str, Decision]  # by the path that each one's photograph has now
     lapsed: list[str]  # the paths of those whose photograph is gone or changed
     taken_back: list[str]  # the paths on which a decision was undone, the last first
+
+    def label_of(self, path: str) -> str | None:
+        return self.after[path].label if path in self.after else None
 
     @property
     def changed(self) -> list[str]:
@@ -86,6 +90,23 @@ class Decider:
             paths[content].append(path)
         return dict(paths)
 
+    @cached_property
+    def _paths_by_size(self) -> dict[int | None, list[str]]:
+        paths = defaultdict(list)
+        for path in self.placements:
+            paths[self._size_of(path)].append(path)
+        return dict(paths)
+
+    def _size_of(self, path: str) -> int | None:
+        found = stamp(file_of(self.root / path))
+        return found.size if found else None
+
+    def copies(self, path: str) -> int:
+        """How many other files of the data set have its content."""
+        content = digest(self.root / path)
+        of_its_size = self._paths_by_size.get(self._size_of(path), [])
+        return sum(other != path and digest(self.root / other) == content for other in of_its_size)
+
     def outcome(self, rows: list[Decision]) -> Outcome:
         """From all the rows of a table."""
         taken_back = [row.path for row in reversed(rows) if row.action == "undo"]
@@ -93,6 +114,7 @@ class Decider:
         spellings = Spellings(self.classes)
         labelled_by_hand = {row.path for row in rows if row.action == "label"}  # A `keep` outlasts that label's undo.
         lapsed: dict[str, bool] = {}
+        respelt: dict[str, str] = {}  # by a class's first spelling
         for decision in standing(rows):
             path = self._present_path(decision)
             lapsed[decision.path] = path is None
@@ -104,6 +126,8 @@ class Decider:
                 continue
             if decision.action == "label":
                 label = self._meant_class(decision, spellings)
+                if outcome.label_of(path) == label and label not in self.classes:
+                    respelt[label] = decision.label  # To give a photograph its own class again can only mean that.
             elif path in self.placements and decision.label:
                 label = self._kept_label(decision, path, spellings)
             elif path in labelled_by_hand and decision.label:
@@ -113,6 +137,9 @@ class Decider:
             spellings.add(label)
             outcome.latest[path] = decision
             outcome.after[path] = Placement(self.placements[path].split if path in self.placements else "train", label)
+        for path, (split, label) in outcome.after.items():
+            if label in respelt:
+                outcome.after[path] = Placement(split, respelt[label])
         outcome.lapsed = [path for path, has_lapsed in lapsed.items() if has_lapsed]
         return outcome
 

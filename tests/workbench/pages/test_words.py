@@ -26,7 +26,7 @@ def recognizer(fitted_on_overlapping):
         (
             0.96,
             dict(familiarity=0.08, doubt="unusual"),
-            "It may be none of the classes",
+            "Fish Crow, or none of the classes",
             "92% of the classes'",
         ),
         (0.96, {}, "Fish Crow", "is sure"),
@@ -36,22 +36,23 @@ def recognizer(fitted_on_overlapping):
         (
             0.99,
             dict(score_before_list=0.2, excluded_label="Raven", excluded_score=0.8, doubt="ruled out"),
-            "It may be a class that your list rules out",
+            "Fish Crow, or a class that your list rules out",
             "have 80% together, most of all Raven",
         ),
     ],
 )
-def test_doubt_is_said_first(recognizer, score, more, heading, words):
+def test_the_heading_has_the_class_beside_the_doubt(recognizer, score, more, heading, words):
     top, fields = [("Fish_Crow", score), ("Rook", 1 - score)], dict(score_before_list=score, familiarity=0.7) | more
     said = in_words(Prediction("a.jpg", "Fish_Crow", score, top, **fields), Predictor(recognizer, AnswerOptions()))
     assert (said.heading, words in " ".join(said.sentences)) == (heading, True)
-    assert said.is_doubtful == heading.startswith(("It may", "Perhaps"))
+    assert said.is_doubtful == ("doubt" in more)
+    assert "cannot notice" not in " ".join(said.sentences)
 
 
 def test_a_model_whose_scores_were_never_checked_is_not_sure(recognizer, monkeypatch):
     monkeypatch.setattr(recognizer.card, "temperature", None)
     prediction = Prediction("a.jpg", "Rook", 0.99, [("Rook", 0.99)], score_before_list=0.99)
-    assert in_words(prediction, Predictor(recognizer, AnswerOptions())).heading == "Probably Rook"
+    assert in_words(prediction, Predictor(recognizer, AnswerOptions())).heading == "Most like Rook"
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -85,6 +86,6 @@ def test_a_checklist_takes_commas_also_beside_names_that_have_one():
 
 def test_the_precision_is_a_percentage_and_its_advice_works(recognizer):
     for typed in "0.95", "100", "most":
-        assert "such as 95." in check_percent(typed, recognizer)["error"]
+        assert "from 50 to 99.9" in check_percent(typed, recognizer)["error"]
     advised = check_percent("99,5 %", recognizer)["error"].partition("It can promise ")[2].partition("%")[0]
     assert check_percent(advised, recognizer) == dict(precision=int(advised) / 100)

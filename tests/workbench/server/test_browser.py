@@ -8,6 +8,7 @@ from selenium.webdriver import ActionChains, Keys
 
 import part_mm
 from part_mm.workbench.server.app import make_app
+from part_mm.workbench.server.decision_log import Request
 from part_mm.workbench.server.session import ReviewSession
 from part_mm.workbench.tables.decision_table import read_decisions
 from tests.box_files import HEIGHT, LEFT, RIGHT, WIDTH, write_scene
@@ -195,6 +196,9 @@ def test_a_model_from_names_alone_is_tried_labelled_and_updated(tiny, browser):
         browser.until("#error", "Label some photographs first")
         browser.drop(min(Path("new/red").iterdir()))
         browser.until("article", "by their names alone")
+        browser.until("article", "cannot notice a photograph that is of none of its classes")
+        browser.enter("#options summary")
+        browser.until("#suggested", "cannot promise any percentage")
         browser.until(".why h3", "rather than")
         browser.open_tab("label")
         browser.until("#label-tab p", "1 of 8")
@@ -206,12 +210,15 @@ def test_a_model_from_names_alone_is_tried_labelled_and_updated(tiny, browser):
         browser.until("#update-tab p", "1 photograph added")
         browser.press("k")
         browser.until("#model", "names_2/model.pth")
+        browser.open_tab("label")
+        browser.until("#label-tab p", "1 of 7")
+        assert browser.one("#label-tab h2").text == "Which class is this?"  # One photograph makes no other unusual.
 
     restarted = ReviewSession(Path("work_dirs/names_2/model.pth"), new="new")
     (action,) = restarted.history()["actions"]
     assert (restarted.state()["not_learned"], len(restarted.served.recognizer.classes)) == ([], 4)
     restarted.undo(action["id"])
-    again = restarted.decide("dagain1", "label", {action["photographs"][0]["key"]: None}, action["label"], False)
+    again = restarted.decide(Request("dagain1", "label", {action["photographs"][0]["key"]: None}, action["label"]))
     assert again["label"] == action["label"]
 
 
@@ -273,7 +280,7 @@ def test_a_checklist_and_a_box_on_the_try_tab(week, browser):
         browser.one("#percent").send_keys("0.95")
         browser.drop(Path("scene.png"))
         browser.until("#only-said", "The nearest is 'red'")
-        browser.until("#percent-said", "such as 95.")
+        browser.until("#percent-said", "from 50 to 99.9.")
         for field, typed in ("#only", "red, green"), ("#percent", "80"):
             browser.one(field).send_keys(Keys.CONTROL, "a", Keys.NULL, typed)
         browser.click("#use-options")
@@ -288,7 +295,7 @@ def test_a_checklist_and_a_box_on_the_try_tab(week, browser):
         drag.click_and_hold().move_by_offset(width * scale, height * scale).release().perform()
         browser.until("article", "A box in scene.png")
         words = browser.one("article").text
-        assert all(part in words for part in ("It may be", "most of all blue", "is for a person to check"))
+        assert all(part in words for part in ("that your list rules out", "most of all blue", "To check"))
         assert browser.all("article:first-child .bars.doubtful")
 
         browser.set_width(390)
@@ -296,6 +303,137 @@ def test_a_checklist_and_a_box_on_the_try_tab(week, browser):
         browser.click("button.touch")
         browser.drag_by_finger(picture)
         browser.until("article:nth-child(3) h2", "")
+
+
+FAIL_TO_LOAD = """const [selector, done] = arguments;
+const fail = (image) => new Promise((onerror) => {
+  Object.assign(image, {onerror, loading: "eager", src: `${image.src}&anew`});
+});
+Promise.all([...document.querySelectorAll(selector)].map(fail)).then(() => done());"""
+FAIL_A_CHECK = """const fetchOnce = fetch;
+window.fetch = async (path, options) => {
+  if (path !== "api/options") return fetchOnce(path, options);
+  window.fetch = fetchOnce;
+  return new Response("", {status: 500});
+};"""
+
+
+def test_the_try_tab_keeps_its_options_marks_a_batch_and_outlives_a_restart(
+    fitted_on_overlapping, overlapping, browser
+):
+    shutil.copytree(overlapping, overlapping.name)
+    model, port = Path(shutil.copy(fitted_on_overlapping.checkpoint, ".")), free_port()  # at another depth
+    Path("batch").mkdir()
+    for path in sorted(overlapping.glob("test/*/*"))[::3]:
+        shutil.copy(path, f"batch/{path.parent.name}{path.name}")
+    with serving(app(model, None, None), port) as address:
+        browser.get(address)
+        browser.set_width(390)
+        browser.enter("#options summary")
+        browser.paste_cells("#only", "amber\tolive\nrust\n")
+        browser.until("#offered", "teal")
+        browser.enter("#offered button")
+        browser.until_focus_in("#offered")
+        browser.until("#suggested button", "Ask for")
+        browser.enter("#suggested button")
+        percent = browser.one("#percent").get_property("value")
+        browser.refresh()
+        browser.until("#in-force", f"a checklist of 4, {percent}% right")
+        assert browser.all("article") == []
+
+        browser.enter("#options summary")
+        browser.execute_script(FAIL_A_CHECK)
+        browser.enter("#use-options")
+        browser.until("#error", "The options could not be checked")
+        browser.drag_in(Path("batch").absolute())
+        expected = part_mm.predict(model, "batch", precision=int(percent) / 100)
+        accepted = [each.accepted for each in expected]
+        assert 0 < sum(accepted) < len(accepted)
+        browser.until(".batch", f"{accepted.count(False)} to check, and {sum(accepted)} accepted")
+        assert [badge.text == "Accepted" for badge in browser.all(".badge")] == accepted
+        for heading, each in zip(browser.all("article h2"), expected, strict=True):
+            assert (each.best_guess in heading.text) == (each.doubt != "unknown")
+        browser.until(".why > button", "Why?")
+        browser.enter(".why > button")
+        browser.until_focus_in(".why")
+        assert not browser.overflows()
+
+    browser.until("#offline", "The server does not answer")
+    browser.execute_async_script(FAIL_TO_LOAD, "article:last-child .six img")
+    with serving(app(model, None, None), port):
+        browser.until_loaded("article:last-child .six img", 6)
+
+
+def test_two_live_servers_on_one_model_and_an_earlier_batch(week, browser):
+    """The second has no --new, as after a restart. Every action is by the keyboard, which never loses its place."""
+    Path("photos/labels.csv").unlink()
+    with serving(app(week)) as first:
+        browser.get(first + "#label")
+        browser.set_width(390)
+        browser.until("#label-tab h3", "Group 1: 6 photographs")
+        browser.enter("[data-key=ArrowRight]")
+        browser.until("#label-tab p", "It is 2 of")
+        browser.until_focus_in("[data-key=ArrowRight]")
+        browser.enter(".many .zoom")
+        browser.until("#large", "1 of 6")
+        browser.press(Keys.ESCAPE)
+        browser.until_focus_in(".many .zoom")
+        browser.enter("[data-key=g]")
+        browser.until_focus_in("#naming input")
+        browser.press("plum", Keys.ENTER)
+        browser.until("#question", "There is no class plum yet")
+        browser.enter(".follow-up button")
+        browser.until_gone(".many")
+        browser.until_focus_in("#label-tab")
+
+        write_tinted(Path("photos"), dict(train=1), first_seed=700)
+        Path("photos", WRONG).rename("photos/train/blue/wrong.png")
+        shutil.copy(min(Path("photos/test/red").iterdir()), "photos/train/red/of the test.png")
+        browser.open_tab("update")
+        browser.until("#update-tab h2", "Update the model")
+        first_window = browser.current_window_handle
+        with serving(app(week, new=None)) as second:
+            browser.enter("[data-key=f]")
+            browser.until("#update-tab p", "No longer scored, though still in the data: 1 test photograph.")
+            browser.until_focus_in("#update-tab")
+            assert "has not learned" not in browser.one("#update-tab").text
+
+            browser.switch_to.new_window("tab")
+            second_window = browser.current_window_handle
+            browser.get(second + "#update")
+            browser.until("#update-tab h2", "Accuracy")
+            browser.enter("[data-key=k]")
+            browser.until("#model", "photos_2/model.pth")
+            browser.switch_to.window(first_window)
+            browser.until("#notices", "You kept a newer model")
+            browser.until_gone("[data-key=d]")
+            browser.enter("#notices button")
+            browser.until("#model", "photos_2/model.pth")
+            browser.until_focus_in("main")
+
+            browser.switch_to.window(second_window)
+            browser.open_tab("history")
+            browser.until_loaded("#history-tab img", 6)
+            browser.enter("[aria-label='Change…: Labelled new/stripes/0.png as plum']")
+            browser.until_focus_in("#naming input")
+            browser.press("Plum", Keys.ENTER)
+            browser.until("#history-tab figcaption", "now labelled Plum")
+            browser.until_focus_in("#history-tab article")
+            browser.enter("[aria-label='Undo: Labelled new/stripes/5.png as plum']")
+            browser.until("#history-tab p", "Labelled 5 photographs as plum")
+            browser.until_focus_in("#history-tab article")
+            browser.open_tab("label")
+            browser.until("#label-tab p", "new/stripes/5.png. It is 1 of 1")
+        before = decided()
+        browser.press("x")
+        browser.until("#error", "That decision was not saved")
+        assert decided() == before
+
+        browser.switch_to.window(first_window)
+        browser.until("#update-tab summary", "has not learned 6 changes")
+        browser.enter("[data-key=f]")
+        browser.until("#update-tab p", "0 photographs added, 1 removed, 0 relabelled. Renamed plum to Plum.")
+        assert not browser.overflows()
 
 
 @pytest.fixture
@@ -330,6 +468,7 @@ def test_parts_are_named_on_the_page_and_a_phone_has_room_for_names_and_crops(wi
         browser.until("#parts .error", "Parts 1 and 2 are both called")
         second.send_keys(" arch", Keys.ENTER)
         browser.until(".why .bars", "<i>Wheel arch")
+        browser.until_focus_in("#parts label:nth-child(2) input")
         explanations = [why.text for why in browser.all(".why")]
         assert [("<i>wheel" in text, "part 1" in text) for text in explanations] == [(True, False)] * 3
     session.finish_update("keep")

@@ -20,10 +20,11 @@ import pytest
 
 import part_mm
 from part_mm.datasets.layouts import read_catalog
+from part_mm.photos.content import digest
 from part_mm.workbench.server import labelling, review
 from part_mm.workbench.server.jobs import Job
 from part_mm.workbench.server.session import ReviewSession
-from part_mm.workbench.tables.decision_table import read_decisions
+from part_mm.workbench.tables.decision_table import COLUMNS, read_decisions
 from tests.helpers import TINTS, environment, write_tinted
 from tests.workbench.server.clients import client_of, decide, undo, upload
 
@@ -187,6 +188,17 @@ def test_a_new_class_is_made_only_on_purpose(page):
     assert len(read_decisions(TABLE)) == 1
 
 
+def test_other_capitals_correct_a_class_only_on_a_photograph_that_has_it(page):
+    one, another = (f"../new/stripes/{i}.png" for i in range(2))
+    page.decide("label", one, "plum", is_new_class=True)
+    assert page.decide("label", another, "PLUM").json()["label"] == "plum"
+    correction = page.decide("label", another, "Plum").json()
+    assert (labels()[one], labels()[another], "plum" in page.get("state")["classes"]) == ("Plum", "Plum", False)
+    undo(page.client, correction)
+    assert (labels()[one], labels()[another]) == ("plum", "plum")
+    assert "rename it in your folders" in page.decide("label", WRONG, "Green").json()["error"]
+
+
 def test_test_labels_are_kept_apart_and_following_the_model_is_called_flattery(
     fitted_on_overlapping, overlapping, monkeypatch
 ):
@@ -251,6 +263,37 @@ def test_updates_outlive_a_restart_also_two_that_learn_the_same_within_a_second(
     assert (state["model"], state["newer_model"], state["update"]) == (str(week), newest, None)
     state = last.client.post("/api/update/newer").json()
     assert (state["model"], state["newer_model"], state["not_learned"]) == (newest, None, [])
+
+
+@pytest.mark.parametrize("as_release_04", [False, True])
+def test_the_labels_of_a_model_from_names_outlive_its_folder(tiny, as_release_04):
+    write_tinted(Path(), dict(new=1))
+    first = part_mm.fit(classes=list(TINTS), backbone=tiny).checkpoint
+    red, blue = (min(Path("new", name).iterdir()) for name in ("red", "blue"))
+    if as_release_04:
+        first.with_name("model_labels").mkdir()
+        row = f"2,2026-05-01T10:00:00+00:00,label,../../../{red},red,{digest(red)},dfrom04,0,"
+        (first.with_name("model_labels") / TABLE.name).write_text(f"{','.join(COLUMNS)}\n{row}\n")
+    page = Page(first, None)
+    for file in [blue] if as_release_04 else [red, blue]:
+        page.decide("label", os.path.relpath(file, page.session.log.root), file.parent.name)
+    kept = Path(page.update("keep")["checkpoint"])
+    if not as_release_04:
+        shutil.rmtree(first.parent)
+        assert part_mm.fit(classes=["plum", "pear"], backbone=tiny).checkpoint == first
+        assert Page(first, None).get("history")["actions"] == []
+    restarted = Page(kept, None)
+    history = [(action["label"], action["photographs"][0]["name"]) for action in restarted.get("history")["actions"]]
+    assert (history, restarted.get("state")["not_learned"]) == ([("blue", str(blue)), ("red", str(red))], [])
+
+
+def test_a_table_that_names_some_other_file_does_not_have_it_served(week):
+    shutil.copy(f"photos/{WRONG}", "private.png")
+    rows = [f"{action},../private.png,," for action in ("exclude", "undo", "exclude")]
+    TABLE.write_text("\n".join(["action,path,label,digest", *rows]))
+    page = Page(week, new=None)
+    assert "key" not in page.get("history")["actions"][0]["photographs"][0]
+    assert not page.session.new.files
 
 
 def test_photographs_come_and_go_in_the_new_folder(page):

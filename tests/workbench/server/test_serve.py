@@ -172,9 +172,16 @@ def test_it_works_behind_a_proxy_with_tls_under_a_path(session):
         assert client.post("/api/update", headers=browser | more).status_code == status
 
 
-def test_a_model_away_from_its_data_says_why_it_has_no_neighbours(fitted, tinted):
-    image = next(tinted.glob("test/red/*"))
-    Path("far/away").mkdir(parents=True)
-    for model, count in (fitted.checkpoint, 6), (shutil.copy(fitted.checkpoint, "far/away"), 0):
-        answer = client_of(ReviewSession(Path(model))).post("/predict?pictures=true", **upload(image)).json()
-        assert (len(answer["nearest"]), "--data-root" in (answer["why_no_nearest"] or "")) == (count, not count)
+def test_a_copied_model_finds_its_own_photographs_and_no_others(week):
+    def nearest(model):
+        answer = client_of(ReviewSession(model)).post("/predict?pictures=true", **upload("new/stripes/0.png")).json()
+        return len(answer["nearest"]), answer["why_no_nearest"]
+
+    Path("far/further/away").mkdir(parents=True)
+    copies = [Path(shutil.copy(week, folder)) for folder in (".", "far/further/away")]
+    assert [nearest(model) for model in copies] == [(6, None)] * 2
+    assert ReviewSession(copies[1], new="new").log.root == Path("photos").absolute()
+    for path in Path("photos").rglob("*.png"):
+        shutil.copy("new/stripes/0.png", path)
+    count, why = nearest(copies[1])
+    assert (count, "--data-root" in why, "far" in why) == (0, True, False)

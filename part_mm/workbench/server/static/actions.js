@@ -14,6 +14,15 @@ export function currentTab() {
   return ["review", "label", "history", "update"].includes(name) ? name : "try";
 }
 
+/** Whether `work` succeeds or not, `redraw` then shows what is so. If both fail, the error is that of `work`. */
+export async function andThen(work, redraw) {
+  const result = await work().catch(async (error) => {
+    await redraw().catch(() => {});
+    throw error;
+  });
+  await redraw(result);
+}
+
 /** Runs `work` a little later, unless the user has left the tab by then. */
 export function poll(tab, work, milliseconds) {
   setTimeout(() => currentTab() === tab && inTurn(work), milliseconds);
@@ -34,6 +43,7 @@ function buttonWithKey(key) {
 }
 
 addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter" && !event.target.matches("textarea")) event.preventDefault(); // held down
   if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || find("dialog[open]")) return;
   if (event.target.matches("textarea, input:not([type=checkbox])")) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;

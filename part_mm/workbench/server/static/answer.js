@@ -1,5 +1,5 @@
 // Draws an answer and its explanation.
-import { el, message, note, percent, spaced, strip } from "./dom.js";
+import { el, exactPercent, message, note, percent, spaced, strip } from "./dom.js";
 import { state } from "./server.js";
 
 const SIGNED = { signDisplay: "exceptZero", minimumFractionDigits: 2, maximumFractionDigits: 2 };
@@ -77,8 +77,15 @@ function checklistInWords(classes) {
   return `Your checklist allows ${classes.length} of the ${state.model_classes.length} classes: ${named}${rest}.`;
 }
 
-/** `checklist` has the classes that were allowed, or is null. `onBox` is null for an answer that is about a box. */
-export function answerView(answer, fileName, checklist, onBox) {
+function badge(isAccepted, precision) {
+  const [mark, words] = isAccepted
+    ? [el("b.badge.accepted", {}, "Accepted"), `At least ${exactPercent(precision)} of such answers are right.`]
+    : [el("b.badge", {}, "To check"), `The promise of ${exactPercent(precision)} right does not cover this answer.`];
+  return el("p", {}, mark, " ", el("span.note", {}, words));
+}
+
+/** The `checklist` and the `precision` that were in force may be null. So is `onBox` for an answer about a box. */
+export function answerView(answer, fileName, { checklist, precision }, onBox) {
   const row = (name, score) => ({ name, value: percent(score), style: { width: percent(score) } });
   const scores = answer.bars.map(([label, score]) => row(spaced(label), score));
   if (answer.excluded_label) scores.unshift(row("Not on your list", answer.excluded_score));
@@ -86,6 +93,7 @@ export function answerView(answer, fileName, checklist, onBox) {
     "div",
     {},
     el("h2", {}, answer.heading),
+    precision && badge(answer.accepted, precision),
     note(fileName),
     checklist && el("p.checklist", {}, checklistInWords(checklist)),
     el("p", {}, answer.sentences.join(" ")),

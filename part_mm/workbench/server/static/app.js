@@ -1,6 +1,6 @@
 // Opens the tab that the address names, and keeps it in step with the server.
 import { button, currentTab, inTurn } from "./actions.js";
-import { count, el, fill, find, listOf, note, tell } from "./dom.js";
+import { count, el, fill, find, focusOn, listOf, note, replace, tell } from "./dom.js";
 import { loadHistory } from "./history.js";
 import { loadLabel, lookForNewPhotographs } from "./label.js";
 import { drawPartNames } from "./parts.js";
@@ -14,7 +14,7 @@ const NEEDS_DATA = "Start the server with --data-root DIR to review labels.";
 // `needs` is the field of the server's state that says whether the tab can work.
 const TABS = {
   review: { load: loadReview, needs: "reviews", advice: NEEDS_DATA },
-  label: { load: loadLabel, needs: "labels", advice: "Start the server with --new DIR to label new photographs." },
+  label: { load: loadLabel, needs: "reviews", advice: "Start the server with --new DIR to label new photographs." },
   history: { load: loadHistory, needs: "reviews", advice: NEEDS_DATA },
   update: {
     load: loadUpdate,
@@ -35,14 +35,23 @@ async function load() {
   }
 }
 
+const focusTheTab = () => focusOn(find(`#${currentTab()}-tab`));
+
+/** A dialog gives the focus back to its opener, which may have been drawn anew meanwhile. */
+function regainFocus({ target: dialog }) {
+  if (document.activeElement === document.body || dialog.contains(document.activeElement)) focusTheTab();
+}
+
 function openTab() {
   const name = currentTab();
+  const losesFocus = document.activeElement.closest(`section:not(#${name}-tab)`);
   for (const link of document.querySelectorAll("nav a")) {
     const isCurrent = link.hash === `#${name}`;
     link.ariaCurrent = isCurrent ? "page" : null;
     find(`${link.hash}-tab`).hidden = !isCurrent;
   }
   if (name in TABS) fill(name, note("Loading…"));
+  if (losesFocus) focusTheTab();
   tell("");
   inTurn(load);
 }
@@ -64,7 +73,15 @@ function drawNotices() {
     const advice = note("A decision holds again when its photograph is back in its place.");
     notices.push(listOf(summary, state.lapsed, ".warning", advice));
   }
-  find("#notices").replaceChildren(...notices);
+  replace(find("#notices"), notices);
+}
+
+/** Any other error stays, since it may tell of a decision that was not saved. */
+function welcomeBack(whileAway) {
+  if (["", whileAway].includes(find("#error").textContent)) tell("The server answers again.");
+  for (const image of document.images) {
+    if (image.complete && image.naturalWidth === 0 && image.src) image.setAttribute("src", image.src); // It loads anew.
+  }
 }
 
 /** Notices a stop, a restart, and what another window or a spreadsheet has changed. */
@@ -72,12 +89,12 @@ async function feelThePulse() {
   const offline = find("#offline");
   try {
     const { revision } = await ask("api/pulse");
-    if (offline.textContent) tell("The server answers again.");
+    if (offline.textContent) welcomeBack(offline.textContent);
     const hasChanged = offline.textContent || revision !== state.revision;
     offline.textContent = "";
     if (hasChanged) {
       await inTurn(load);
-    } else if (currentTab() === "label" && state.labels) {
+    } else if (currentTab() === "label" && state.reviews) {
       await inTurn(lookForNewPhotographs);
     }
   } catch (error) {
@@ -89,5 +106,6 @@ async function feelThePulse() {
 onState(drawNotices, () => [state.newer_model, state.lapsed]);
 onState(drawPartNames, () => state.part_names);
 addEventListener("hashchange", openTab);
+addEventListener("close", regainFocus, { capture: true });
 openTab();
 setTimeout(feelThePulse, PULSE);

@@ -4,6 +4,7 @@ import { count, spaced, tell } from "./dom.js";
 import { askForClass } from "./naming.js";
 import { ask } from "./server.js";
 
+const NOT_SAVED = "That decision was not saved, since the server did not answer. Make it again when it is back.";
 const UNCERTAIN = "No reply came, so that may or may not be saved. History shows which.";
 
 /** A button gets its id when it is drawn, so the server counts it once however often it is sent. */
@@ -42,13 +43,16 @@ export function inWords({ action, label, photographs }) {
 }
 
 /** What the decisions that stand make of a photograph. */
-export function fate({ label, decision }) {
+export function fate({ key, label, decision }) {
   if (label !== null) return `labelled ${spaced(label)}`;
-  return decision ? "left out" : "waiting for a class";
+  if (decision) return "left out";
+  return key ? "waiting for a class in Label" : "without a class";
 }
 
-/** Only a refusal shows that the request has changed nothing. */
-async function send(path, request) {
+/** Once a request is sent, only a refusal shows that it has changed nothing. So none goes to a server that is away. */
+async function send(path, request, onSending = () => {}) {
+  await ask("api/pulse").catch((error) => Promise.reject(error.isAway ? new Error(NOT_SAVED) : error));
+  onSending();
   try {
     return await ask(path, request);
   } catch (error) {
@@ -63,8 +67,8 @@ export async function decide(id, action, photographs, label) {
   const seen = Object.fromEntries(photographs.map(({ key, decision }) => [key, decision ?? null]));
   const question = `The class of ${namesOf(photographs)}`;
   const save = (name, isNewClass = false) => {
-    remember(id); // before the reply, which may never come
-    return send("api/decide", { id, action, seen, label: name, is_new_class: isNewClass });
+    const request = { id, action, seen, label: name, is_new_class: isNewClass };
+    return send("api/decide", request, () => remember(id)); // before the reply, which may never come
   };
   const askIfNew = (error) => (error.content?.new_class ? askForClass(question, save, label) : Promise.reject(error));
   const saved = await (label === undefined ? askForClass(question, save) : save(label).catch(askIfNew));

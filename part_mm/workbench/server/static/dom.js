@@ -2,6 +2,7 @@
 
 export const find = (selector) => document.querySelector(selector);
 export const percent = (share) => `${Math.round(100 * share)}%`;
+export const exactPercent = (share) => `${+(100 * share).toFixed(4)}%`;
 export const count = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
 export const spaced = (name) => name.replaceAll("_", " "); // A class's name, as it reads
 
@@ -56,13 +57,30 @@ export function progress(job) {
   ];
 }
 
-/** Replaces a tab's content, and keeps the keyboard's focus in it. */
+const CONTROLS = "a, button, input, summary";
+const purposeOf = (node) => node.dataset.key ?? node.ariaLabel ?? node.querySelector("img")?.alt ?? node.textContent;
+
+export function focusOn(node) {
+  if (!node.matches(CONTROLS)) node.tabIndex = -1;
+  node.focus({ preventScroll: true });
+}
+
+/** The keyboard's focus goes to the same control among the new children, or else to what is now in its place. */
+export function replace(parent, ...children) {
+  const focused = document.activeElement;
+  const place = [...parent.children].findIndex((child) => child.contains(focused));
+  parent.replaceChildren(...children.flat().filter(Boolean));
+  if (place < 0) return;
+  const inItsPlace = parent.children[place] ?? parent.lastElementChild;
+  const controls = [...(inItsPlace?.querySelectorAll(CONTROLS) ?? []), ...parent.querySelectorAll(CONTROLS)];
+  const same = controls.find((node) => node.tagName === focused.tagName && purposeOf(node) === purposeOf(focused));
+  focusOn(same ?? inItsPlace ?? parent);
+}
+
+/** Replaces a tab's content. */
 export function fill(tab, ...children) {
   const section = find(`#${tab}-tab`);
-  const content = section.querySelector(".content") ?? section;
-  const hadFocus = content.contains(document.activeElement);
-  content.replaceChildren(...children.flat().filter(Boolean));
-  if (hadFocus) section.focus({ preventScroll: true });
+  replace(section.querySelector(".content") ?? section, ...children);
 }
 
 /** A list that opens, under a line that gives its length. */

@@ -1,5 +1,5 @@
 // The History tab: every decision that stands, the newest first, from whichever window or run of the server.
-import { button, inTurn } from "./actions.js";
+import { andThen, button, inTurn } from "./actions.js";
 import { decide, fate, inWords, newId, undo } from "./decisions.js";
 import { el, fill, find, note, zoomable } from "./dom.js";
 import { ask, refreshState, state } from "./server.js";
@@ -18,15 +18,7 @@ function turnTo(place) {
   return loadHistory();
 }
 
-/** Whether `work` succeeds or not, the page then shows what is so. */
-async function change(work) {
-  try {
-    await work();
-  } finally {
-    await refreshState();
-    await loadHistory();
-  }
-}
+const change = (work) => andThen(work, () => refreshState().then(loadHistory));
 
 /** For some or all of an action's photographs. */
 function buttonsFor(action, photographs, classes = "") {

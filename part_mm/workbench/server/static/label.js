@@ -1,6 +1,6 @@
 // The Label tab: the new photographs that would teach most, and the unknown ones in groups.
 import { button, poll } from "./actions.js";
-import { count, el, fill, listOf, message, note, percent, photo, progress, spaced, strip } from "./dom.js";
+import { count, el, fill, listOf, message, note, percent, photo, progress, spaced, strip, zoomable } from "./dom.js";
 import { Worklist } from "./worklist.js";
 
 const MORE_GROUPS = 20;
@@ -16,7 +16,7 @@ function question(item) {
   if (!item) {
     return [
       el("h2", {}, strangers > 0 ? "Only unknown photographs are left to label" : "No photographs are left to label"),
-      note(`Photographs that you add to ${folder} appear here.`),
+      note(folder ? `Photographs that you add to ${folder} appear here.` : "To label more, start the server with --new DIR."),
       el("div.actions", {}, list.moveButtons()),
     ];
   }
@@ -77,20 +77,23 @@ function groupView({ size, photographs: members }, index, isFirstWithTicks) {
     list.decideButton(null, "Leave them out", { action: "exclude", photographs, label: "" }),
     members.length > 1 && button(null, "Tick or untick all", toggleAll),
   );
-  const pictures = members.map((offered, i) => el("label", {}, boxes[i], photo(offered)));
+  const pictures = members.map((offered, i) => el("figure", {}, el("label", {}, boxes[i]), zoomable(offered)));
   return el(
     "article",
     {},
     el("h3", {}, `Group ${index + 1}: ${count(size, "photograph")}`),
     size > members.length && note(`These are the first ${members.length}. The rest follow when you have decided.`),
     actions,
-    el("div.strip.many", {}, pictures),
+    el("div.strip.many.gallery", {}, pictures),
   );
 }
 
 function strangersView({ groups, group_count: total, strangers }) {
   if (groups.length === 0) return [];
-  const advice = note("They are unlike every class, and come in groups that look alike. Untick any that do not belong.");
+  const advice = note(
+    "They are unlike every class, and come in groups that look alike. Press one to enlarge it, and untick any that " +
+      "do not belong.",
+  );
   const showMore = () => {
     mostGroups += MORE_GROUPS;
     return list.load();

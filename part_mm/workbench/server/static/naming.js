@@ -1,5 +1,5 @@
 // The dialog that asks for a class. Its follow-up question comes below the form, so nothing moves under the pointer.
-import { el, find, message, spaced } from "./dom.js";
+import { el, find, message, replace, spaced } from "./dom.js";
 
 const dialog = find("#naming");
 const input = find("#naming input");
@@ -27,10 +27,10 @@ export function askForClass(question, save, typed = "") {
           reject(error);
           dialog.close();
         } else if (error.content.new_class) {
-          followUp.replaceChildren(...questionOnNewClass(error.content, attempt));
+          replace(followUp, questionOnNewClass(error.content, attempt));
           if (error.content.nearest) followUp.querySelector("button").focus(); // A second Enter never makes a class.
         } else {
-          followUp.replaceChildren(el("p.error", {}, message(error.message)));
+          replace(followUp, el("p.error", {}, message(error.message)));
         }
       } finally {
         isSaving = false;
@@ -54,6 +54,3 @@ export function askForClass(question, save, typed = "") {
 }
 
 input.oninput = () => followUp.replaceChildren();
-dialog.onkeydown = (event) => {
-  if (event.repeat && event.key === "Enter") event.preventDefault();
-};

@@ -1,6 +1,6 @@
 // The form that names a model's parts.
 import { inTurn } from "./actions.js";
-import { el, find, tell } from "./dom.js";
+import { el, find, replace, tell } from "./dom.js";
 import { ask, refreshState, state } from "./server.js";
 
 export function drawPartNames() {
@@ -10,7 +10,7 @@ export function drawPartNames() {
     return el("label", {}, `Part ${index + 1}`, input);
   });
   find("#parts").hidden = fields.length === 0;
-  find("#parts .fields").replaceChildren(...fields);
+  replace(find("#parts .fields"), fields);
 }
 
 async function save() {

@@ -1,6 +1,6 @@
 // The Try tab: an answer and an explanation for each photograph that is dropped, pasted or chosen.
 import { answerView, explanationView } from "./answer.js";
-import { count, el, find, message, note, tell } from "./dom.js";
+import { count, el, find, message, note, replace, tell } from "./dom.js";
 import { optionsInForce } from "./options.js";
 import { askPatiently, onState, state } from "./server.js";
 
@@ -17,11 +17,11 @@ function formFor(file, box) {
 }
 
 function drawExplanation(why, place) {
-  place.replaceChildren(...explanationView(why));
+  replace(place, explanationView(why));
 }
 
 function explainInTurn({ name, form, place }, progress = "") {
-  const say = (words) => place.replaceChildren(note(words));
+  const say = (words) => replace(place, note(words));
   say("Waiting to work out why…");
   explaining = explaining.then(async () => {
     say(`Working out why${progress}…`);
@@ -29,7 +29,7 @@ function explainInTurn({ name, form, place }, progress = "") {
       explained.set(place, await askPatiently("explain", form, () => say("Waiting for the server, to work out why…")));
       drawExplanation(explained.get(place), place);
     } catch (error) {
-      place.replaceChildren(el("p.error", { role: "alert" }, message(`${name}: ${error.message}`)));
+      replace(place, el("p.error", { role: "alert" }, message(`${name}: ${error.message}`)));
     }
   });
 }
@@ -37,18 +37,18 @@ function explainInTurn({ name, form, place }, progress = "") {
 /** Fills a card. Resolves to what its explanation needs, or to null if there is nothing to explain. */
 async function answer(file, card, box) {
   const name = box ? `A box in ${file.name}` : file.name;
-  const { classes, precision } = await optionsInForce(() => {
+  const options = await optionsInForce(() => {
     card.replaceChildren(note(`${name} is answered as soon as the options are put right.`));
     tell("Put the options right first.", true);
   });
   const asked = formFor(file, box);
-  if (classes) asked.append("only", classes.join("\n"));
-  if (precision) asked.append("precision", precision);
+  if (options.checklist) asked.append("only", options.checklist.join("\n"));
+  if (options.precision) asked.append("precision", options.precision);
   const onWait = () => card.replaceChildren(note(`${name} is answered as soon as the server is back.`));
   const records = await askPatiently("predict?pictures=true", asked, onWait);
   const record = box ? records[0] : records;
   const place = el("div.why");
-  card.replaceChildren(answerView(record, name, classes, box ? null : (drawn) => tryFiles([file], drawn)), place);
+  card.replaceChildren(answerView(record, name, options, box ? null : (drawn) => tryFiles([file], drawn)), place);
   const [label, versus] = [record.excluded_label, ...record.top.map((each) => each.label)].filter(Boolean);
   if (record.is_unknown || !versus) return null;
   const form = formFor(file, box);
@@ -57,12 +57,20 @@ async function answer(file, card, box) {
   return { name, form, place };
 }
 
+function totalOf(cards) {
+  const having = (selector) => cards.filter((card) => card.querySelector(selector)).length;
+  const answered = `Answered ${count(having("h2"), "photograph")}`;
+  if (!having(".badge")) return `${answered}.`;
+  return `${answered}: ${having(".badge:not(.accepted)")} to check, and ${having(".accepted")} accepted.`;
+}
+
 async function tryFiles(files, box = null) {
   if (files.length > MOST_AT_ONCE) {
     return tell(`That is ${files.length} files, and the page takes ${MOST_AT_ONCE}. Use part-mm predict.`, true);
   }
   const cards = files.map((file) => el("article", {}, note(`${file.name}…`)));
-  find("#answers").prepend(...cards);
+  const total = el("p.batch");
+  find("#answers").prepend(...(files.length > 1 ? [total] : []), ...cards);
   const tasks = [];
   const failures = [];
   for (const [index, file] of files.entries()) {
@@ -73,13 +81,14 @@ async function tryFiles(files, box = null) {
       failures.push(error.message.includes(file.name) ? error.message : `${file.name}: ${error.message}`);
       cards[index].replaceChildren(el("p.error", {}, message(failures.at(-1))));
     }
+    total.textContent = totalOf(cards);
     if (index === 0) cards[0].scrollIntoView({ block: "nearest" });
   }
 
   if (failures.length > 0) {
     tell(files.length > 1 ? `${failures.length} of ${files.length} failed. ${failures[0]}` : failures[0], true);
   } else if (files.length > 1) {
-    tell(`Answered ${count(files.length, "photograph")}.`);
+    tell(total.textContent);
   } else {
     tell(`${files[0].name}: ${cards[0].querySelector("h2").textContent}`);
   }
@@ -134,7 +143,11 @@ find("#files").onchange = (event) => {
   if (event.target.files.length > 0) tryFiles([...event.target.files]);
   event.target.value = "";
 };
-addEventListener("paste", (event) => receive(event, event.clipboardData));
+addEventListener("paste", (event) => {
+  // A spreadsheet copies its cells as text, and also as a picture.
+  const isTextForAField = event.target.matches("textarea, input:not([type=file])") && event.clipboardData.getData("text");
+  if (!isTextForAField) receive(event, event.clipboardData);
+});
 addEventListener("dragover", (event) => {
   event.preventDefault();
   document.body.className = "dragging";

@@ -1,5 +1,5 @@
 // The Update tab: fit again with the decisions, then keep or discard the new model.
-import { button, poll } from "./actions.js";
+import { andThen, button, poll } from "./actions.js";
 import { count, el, fill, listOf, message, note, progress, spaced, strip, tell } from "./dom.js";
 import { ask, refreshState, state } from "./server.js";
 
@@ -11,14 +11,7 @@ export async function loadUpdate() {
   draw();
 }
 
-async function post(path, confirmation) {
-  try {
-    await ask(path, {});
-    tell(confirmation);
-  } finally {
-    await loadUpdate();
-  }
-}
+const post = (path, confirmation) => andThen(() => ask(path, {}).then(() => tell(confirmation)), loadUpdate);
 
 function startView(error) {
   const inForce = state.lapsed.length > 0 ? " that have not lapsed" : "";
@@ -57,13 +50,16 @@ function comparison(changes) {
 }
 
 function whatChanged(changes) {
-  const { held_out_relabelled: relabelled, held_out_removed: removed } = changes;
+  const { held_out_relabelled: relabelled, held_out_removed: removed, held_out_unscored: unscored = 0 } = changes;
+  const renamed = Object.entries(changes.classes_renamed ?? {});
   return el(
     "p",
     {},
     `In training: ${count(changes.added, "photograph")} added, ${changes.removed} removed, `,
     `${changes.relabelled} relabelled.`,
     relabelled + removed > 0 && ` Of the test photographs: ${relabelled} relabelled, ${removed} removed.`,
+    unscored > 0 && ` No longer scored, though still in the data: ${count(unscored, "test photograph")}.`,
+    renamed.map(([old, now]) => ` Renamed ${spaced(old)} to ${spaced(now)}.`),
     changes.classes_added.length > 0 && ` New classes: ${spaced(changes.classes_added.join(", "))}.`,
     changes.classes_removed.length > 0 && ` Classes gone: ${spaced(changes.classes_removed.join(", "))}.`,
   );

@@ -1,5 +1,5 @@
 // A list of photographs to decide on, one at a time. After each action it is loaded again, so it shows what the server holds.
-import { button } from "./actions.js";
+import { andThen, button } from "./actions.js";
 import { decide, lastMadeHere, newId, undo } from "./decisions.js";
 import { photo, tell } from "./dom.js";
 import { ask, onState, refreshState, state } from "./server.js";
@@ -34,15 +34,9 @@ export class Worklist {
     this.draw();
   }
 
-  /** Whether `work` succeeds or not, the page then shows what is so. `work` may give the key to go to. */
-  async change(work) {
-    let key;
-    try {
-      key = await work();
-    } finally {
-      await refreshState();
-      await this.load({ key });
-    }
+  /** `work` may give the key to go to. */
+  change(work) {
+    return andThen(work, (key) => refreshState().then(() => this.load({ key })));
   }
 
   /** `photographs` is a function, since boxes may be ticked after the button is drawn. Without a `label`, it asks. */
