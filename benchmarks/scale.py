@@ -15,7 +15,6 @@ import cv2
 import numpy as np
 import torch
 
-from part_mm.apis.resources import check
 from part_mm.engine.launch import build_runner
 from part_mm.engine.options import TrainOptions
 from part_mm.engine.training import make_plan, set_up
@@ -23,7 +22,8 @@ from part_mm.formats.model_file import ModelCard, ModelFile
 from part_mm.photos.files import MAX_FILES
 from part_mm.photos.images import write_image
 from part_mm.utils.errors import PartError
-from part_mm.workbench.apis.demo_birds import SPECIES, draw_bird
+from part_mm.workbench.apis.fitting import check
+from part_mm.workbench.demo_birds import SPECIES, draw_bird
 from part_mm.workbench.fitting.solving import solve
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
-from part_mm.workbench.apis.demo_birds import SPECIES, draw_bird
+from part_mm.workbench.demo_birds import SPECIES, draw_bird
 
 ALWAYS = dict(facecolor="#dcecf7", edgecolor="#0072b2")
 IN_TRAINING = dict(facecolor="#fdf0d9", edgecolor="#b87400")

@@ -7,7 +7,7 @@ import numpy as np
 
 import part_mm
 from part_mm.photos.images import write_image
-from part_mm.workbench.apis.demo_birds import SPECIES, draw_bird
+from part_mm.workbench.demo_birds import SPECIES, draw_bird
 from part_mm.workbench.pages.sheets import parts_sheet
 
 NAMES = ["head", "beak", "twig", "wing", "tail", "body", "legs"]  # given after a look at parts.png

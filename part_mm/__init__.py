@@ -4,34 +4,21 @@ Importing the package loads nothing heavy. It registers the plugin as soon as MM
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .compat.startup import join_the_libraries
 from .utils.errors import PartError
-
-if TYPE_CHECKING:
-    from .apis.making import convert, fit, test, train
-    from .apis.resources import check, config, download
-    from .layers.model import PART
-    from .workbench.apis.classifier import Classifier
-    from .workbench.apis.demo import demo
-    from .workbench.apis.pages import compare, explain, guide, report
-    from .workbench.apis.prediction import embed, find_parts, predict
-    from .workbench.apis.shipping import export, load_model, serve
+from .utils.extensions import extension, modules_of, registered
 
 __version__ = "0.5.0"
 
 _HOMES = {
     ".layers.model": ["PART"],
-    ".workbench.apis.classifier": ["Classifier"],
-    ".workbench.apis.demo": ["demo"],
-    ".apis.making": ["convert", "fit", "test", "train"],
-    ".workbench.apis.pages": ["compare", "explain", "guide", "report"],
-    ".workbench.apis.prediction": ["embed", "find_parts", "predict"],
-    ".apis.resources": ["check", "config", "download"],
-    ".workbench.apis.shipping": ["export", "load_model", "serve"],
+    ".apis.making": ["convert", "test", "train"],
+    ".apis.resources": ["config", "download"],
 }
-__all__ = ["PartError", *(name for names in _HOMES.values() for name in names)]
+_OF_THE_WORKBENCH = [name.removeprefix("part_mm.") for name in registered() if name.startswith("part_mm.")]
+__all__ = ["PartError", *(name for names in _HOMES.values() for name in names), *_OF_THE_WORKBENCH]
 
 
 def __getattr__(name: str) -> Any:
@@ -40,6 +27,8 @@ def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(module, __name__), name)
+    if name in _OF_THE_WORKBENCH:
+        return extension(f"part_mm.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
@@ -61,7 +50,7 @@ join_the_libraries(
         "DATA_SAMPLERS": ["part_mm.datasets.sampler"],
         "TRANSFORMS": ["part_mm.datasets.transforms"],
         "METRICS": ["part_mm.evaluation.metrics"],
-        "HOOKS": ["part_mm.engine.hooks", "part_mm.workbench.hooks"],
+        "HOOKS": ["part_mm.engine.hooks", *modules_of("hooks")],
         "OPTIM_WRAPPERS": ["part_mm.compat.autocast"],
         "MODEL_WRAPPERS": ["part_mm.compat.sync_norm"],
     },

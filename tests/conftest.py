@@ -14,7 +14,7 @@ import torch
 
 import part_mm
 from part_mm.cli import main
-from part_mm.workbench.apis.demo_birds import write_demo_set
+from part_mm.workbench.demo_birds import write_demo_set
 from tests.helpers import quick_train, write_overlapping, write_tinted, write_week
 from tests.tiny_families import tiny_families
 

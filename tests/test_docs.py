@@ -11,6 +11,7 @@ from mmpretrain.registry import MODELS
 
 import part_mm
 from part_mm.cli import make_parser
+from part_mm.cli.commands import all_commands
 from part_mm.engine.settings import load_config
 from tests.helpers import ROOT, quick_train, run, weights, write_photos
 
@@ -110,7 +111,7 @@ def code_in(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_command_flag_file_and_name_that_a_page_shows_exists(page):
-    parsers = next(action for action in make_parser()._actions if action.dest == "command").choices
+    parsers = next(action for action in make_parser(all_commands())._actions if action.dest == "command").choices
     scripts = "".join(path.read_text() for path in (ROOT / "tools/run_table.py", *ROOT.glob("benchmarks/*.py")))
     flags = {name: set(parser._option_string_actions) for name, parser in parsers.items()}
     any_flag = set(re.findall(r'"(--[\w-]+)"', scripts)).union(*flags.values(), _OF_OTHER_PROGRAMS)

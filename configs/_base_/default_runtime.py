@@ -13,7 +13,6 @@ default_hooks = dict(
     reseed=dict(type="ReseedHook"),
     guard=dict(type="GuardHook"),
     speed=dict(type="SpeedHook"),
-    margins=dict(type="MarginHook"),
     model_file=dict(type="ModelFileHook"),
     part_statistics=dict(type="PartStatisticsHook"),
     part_pictures=dict(type="PartPictureHook"),

@@ -1,24 +1,13 @@
-"""The commands that make and score a model."""
+"""The commands that train and score a model."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..engine.options import EvaluateOptions, TrainOptions
 from ..utils.options import takes
-from ..workbench.fitting.options import FitOptions
 
 if TYPE_CHECKING:
     from ..engine.launch import Outcome
-    from ..workbench.fitting.result import FitResult
-
-
-@takes(FitOptions)
-def fit(options: FitOptions) -> "FitResult":
-    """Make a model from a folder of photographs in minutes, with no GPU, or update one in seconds."""
-    from ..workbench.fitting.job import fit_and_save
-    from ..workbench.pages.parts_picture import write_parts_picture
-
-    return fit_and_save(options, write_parts_picture)
 
 
 @takes(TrainOptions)

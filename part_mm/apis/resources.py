@@ -1,29 +1,10 @@
 """What a run starts from: data and configs."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 from ..utils.errors import PartError
 from ..utils.files import shipped_configs, write_text
-
-if TYPE_CHECKING:
-    from ..workbench.reporting.check import Check
-
-
-def check(data_root: str | Path, reading: Mapping[str, Any] | None = None) -> "Check":
-    """Open every image of a data set, count it, and list what is wrong with it.
-
-    Args:
-        data_root: A benchmark, class folders or a label table.
-        reading: How the data are read, such as `layout`. See docs/layouts.md.
-    """
-    from ..datasets.groups.audit import audit
-    from ..datasets.layouts import read_catalog
-    from ..workbench.reporting.check import Check
-
-    catalog = read_catalog(data_root, reading=reading)
-    return Check(catalog, audit(catalog))
 
 
 def config(name: str | Path | None = None, out: str | Path | None = None) -> str:

@@ -1,12 +1,5 @@
 """`part-mm predict` as a function."""
 
-from ..utils.options import takes
-from ..workbench.prediction.options import SaveOptions
+from ..utils.extensions import required_extension
 
-
-@takes(SaveOptions)
-def save_predictions(options: SaveOptions) -> None:
-    """Name the class of each photograph, with calibrated scores, in a table."""
-    from ..workbench.prediction.job import PredictionJob
-
-    PredictionJob(options).run()
+save_predictions = required_extension("save_predictions", "Prediction")

@@ -5,21 +5,21 @@ import errno
 import gc
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 
 from .. import __version__
 from ..utils.errors import PartError
 from ..utils.user_modules import import_users_modules
 from .arguments import function_arguments
-from .commands import COMMANDS
+from .commands import COMMANDS, Command, all_commands
 
 
-def make_parser() -> argparse.ArgumentParser:
+def make_parser(commands: Mapping[str, Command] = COMMANDS) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="part-mm", description="Tell look-alike classes apart with PART.")
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(metavar="COMMAND", dest="command", required=True)
-    for name, command in COMMANDS.items():
+    for name, command in commands.items():
         command.add_to(subparsers, name)
     return parser
 
@@ -28,8 +28,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(50_000)  # Imports make objects by the million, and searching them for garbage is time lost.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack the letters of a name.
-    parsed = make_parser().parse_args(argv)
-    command = COMMANDS[parsed.command]
+    argv = sys.argv[1:] if argv is None else argv
+    commands = COMMANDS if argv and argv[0] in COMMANDS else all_commands()
+    parsed = make_parser(commands).parse_args(argv)
+    command = commands[parsed.command]
     try:
         import_users_modules(parsed.modules)
         command.prepare(parsed)

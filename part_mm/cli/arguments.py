@@ -8,8 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from ..datasets.reading import NONE, Reading
 from ..utils.errors import PartError
-from ..utils.options import help_of_arguments
-from ..workbench.prediction.options import refuse_number_format
+from ..utils.options import help_of_arguments, refuse_number_format
 
 _ONLY_IN_PYTHON = ("channels", "progress", "reading")
 _SPELLINGS = {"from_model": "--from", "with_panels": "--panels"}

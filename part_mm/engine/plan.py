@@ -25,6 +25,7 @@ from ..formats.migrations import keep_unscaled_padding
 from ..formats.model_file import ModelCard, card_if_ours
 from ..models.configs import backbone_of, has_normalisation, set_normalisation, starting_weights, timm_normalisation
 from ..utils.errors import PartError
+from ..utils.extensions import extension
 from ..utils.nested import flattened, listed
 from . import run_data, settings, work_dirs
 from .hooks.checkpoint import require_resumable
@@ -191,6 +192,8 @@ def _earlier_model(asked: Config, options: TrainOptions) -> ModelCard | None:
 def _choose(cfg: Config, request: _Request, catalog: Catalog) -> None:
     options, asked, gpu = request.options, request.asked, request.device.type != "cpu"
     settings.add_our_hooks(cfg)
+    if not innermost(asked.train_dataloader.dataset).get("benchmark"):
+        cfg.default_hooks = {**(extension("hooks") or {}), **cfg.default_hooks}
     settings.set_classes(cfg, len(catalog.classes))
     if asked.get("fit_to_data"):
         batch = asked.train_dataloader.batch_size if options.overrides("train_dataloader.batch_size") else None

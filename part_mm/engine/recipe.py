@@ -1,4 +1,4 @@
-"""Which recipe suits a run, and how the one for own photographs is fitted to the data and the hardware."""
+"""The weights that a run starts from, and how the recipe for own photographs is fitted to the data and the hardware."""
 
 from pathlib import Path
 from typing import Any
@@ -6,33 +6,17 @@ from typing import Any
 import numpy as np
 from mmengine.config import Config
 
-from ..compat.checkpoints import read_checkpoint, weights_of
-from ..compat.stored_config import registered_layers_only
+from ..compat.checkpoints import read_checkpoint
 from ..datasets.wrapping import innermost
 from ..formats.model_file import ModelCard, card_if_ours
-from ..models.configs import colours_of
-from ..models.families import PAPER_RATE, recipe_for, training_for
+from ..models.families import PAPER_RATE
 from ..utils.errors import PartError
-from ..workbench.recognizers.loading import require_trainable
 from . import settings
 
 PRESENTATIONS = {False: 2_000, True: 60_000}  # the images that a run aims to show the model, without and with a GPU
 EPOCHS = {False: (3, 20), True: (10, 40)}
 UNEVEN = 10  # the ratio of the largest class to the smallest from which batches are made of groups
 SHORT_RUN = 50  # epochs: a fifth of the paper's
-
-
-def default_recipe(pretrained: str | Path | None) -> Config:
-    """DINOv2, unless the weights to start from are of another family."""
-    if pretrained is None or str(pretrained).lower() == "none":
-        return settings.load_config("own_photos" if pretrained is None else "own_photos_r50")
-    checkpoint, earlier = read_pretrained(pretrained)
-    if earlier:
-        return _going_on_from(earlier, pretrained)
-    training = training_for(weights_of(checkpoint), pretrained)
-    cfg = settings.load_config(training.recipe)
-    cfg.model.backbone.update(training.backbone)
-    return cfg
 
 
 def read_pretrained(source: str | Path) -> tuple[dict[str, Any], ModelCard | None]:
@@ -42,8 +26,11 @@ def read_pretrained(source: str | Path) -> tuple[dict[str, Any], ModelCard | Non
         card = card_if_ours(checkpoint, source)
     except PartError as error:
         raise PartError(f"{error} Pass other weights to --pretrained.") from error
-    if card:
-        require_trainable(card, source)
+    if card and card.fit:
+        raise PartError(
+            f"{source} is from `part-mm fit`, which leaves its backbones as they were published, so it holds nothing "
+            f"to train on from. Update it with `part-mm fit DIR --from {source}`, or leave out --pretrained."
+        )
     return checkpoint, card
 
 
@@ -59,28 +46,6 @@ def short_run_advice(cfg: Config) -> list[str]:
         return []
     benchmark = innermost(cfg.train_dataloader.dataset).get("benchmark") or "cub"
     return [f"The paper's recipe is for 250 epochs. For {epochs}, the config short/part_r50_{benchmark} learns more."]
-
-
-def _going_on_from(earlier: ModelCard, source: str | Path) -> Config:
-    model = earlier.config["model"]
-    if (model.get("neck") or {}).get("type") != "RelationNeck":
-        raise PartError(f"{source} is not a PART, so the default recipe does not fit it. Name its config as well.")
-    modules = (earlier.config.get("custom_imports") or {}).get("imports", ())
-    backbone, neck = (registered_layers_only(model[key], modules) for key in ("backbone", "neck"))
-    head = model["head"]  # Only two of its numbers are read.
-    cfg = settings.load_config(recipe_for(backbone))
-    cfg.model.backbone, cfg.model.neck, cfg.model.head.in_channels = backbone, neck, head.get("in_channels", 512)
-    parts = head.get("parts") or {}
-    cfg.model.head.parts.embed_kernel = parts.get(
-        "embed_kernel", 3 if parts else cfg.model.head.parts.get("embed_kernel", 3)
-    )
-    cfg.model.head.parts.discovery.num_candidates = min(64, cfg.model.head.in_channels)
-    colours = colours_of(earlier.config)
-    cfg.data_preprocessor = {key: colours[key] for key in ("mean", "std", "to_rgb")}
-    if earlier.preprocessing:
-        cfg.fit_to_data.cpu_size = cfg.fit_to_data.gpu_size = earlier.preprocessing.crop
-    cfg.fit_to_data.pop("gpu_frozen_stages", None)
-    return cfg
 
 
 def fit_to_data(

@@ -38,9 +38,9 @@ from ..formats.preprocessing import Preprocessing
 from ..models.building import model_settings
 from ..models.configs import set_normalisation
 from ..utils.errors import PartError
+from ..utils.extensions import required_extension
 from ..utils.files import CONFIG_DIR
 from ..utils.versions import is_ours
-from ..workbench.recognizers.loading import recognizer_for, require_size
 from . import run_data, settings
 from .hooks.guard import scored_split
 from .launch import Outcome, build_runner, start_on, with_grouped_figure
@@ -56,6 +56,8 @@ def evaluate(options: EvaluateOptions) -> Outcome:
         raise PartError(f"{options.checkpoint} is the PART authors' format. Run `part-mm convert` on it first.")
     stored = ModelFile.read_from(checkpoint, options.checkpoint) if is_ours(checkpoint) or cfg is None else None
     card = stored.card if stored else None
+    if card and card.fit:  # Its layers are registered as the workbench loads.
+        required_extension("recognizer_for", "A model from `fit`")
     if cfg is None and card:
         cfg = _config_of(card, options)
     names = {**weights_of(checkpoint), **(stored.part_finder if stored else {})}
@@ -88,7 +90,7 @@ def evaluate(options: EvaluateOptions) -> Outcome:
             model.card = replace(card, preprocessing=steps) if card else ModelCard([], {}, steps)
             catalog = (split or Split()).apply(read_catalog(innermost(cfg.test_dataloader.dataset).data_root))
             protocol = score_parts(
-                recognizer_for(model),
+                model,
                 catalog,
                 "val" if scored_split(runner.test_dataloader) == "val" and "val" in catalog.splits else "test",
             )
@@ -156,8 +158,8 @@ def _plan(
     # The checkpoint has the averaged weights already.
     cfg.custom_hooks = [hook for hook in cfg.get("custom_hooks") or [] if hook["type"] != "EMAHook"]
     trained_at = card.preprocessing.crop if card and card.preprocessing else None
-    if options.size and card:
-        require_size(card, options.size)
+    if card and card.fit and options.size not in (None, trained_at):
+        raise PartError(f"This model was fitted at {trained_at} px, and its classifier holds at no other --size.")
     if size := options.size or trained_at:
         settings.set_size(cfg, size)
     settings.set_classes(cfg, len(card.classes if card else catalog.classes))

@@ -18,6 +18,7 @@ from ..evaluation.metrics import Correctness
 from ..formats.model_file import MODEL_FILE, ModelCard
 from ..formats.results import RESULT_FILE, Result
 from ..utils.errors import Interrupted, PartError
+from ..utils.extensions import required_extension
 from ..utils.folders import make_folder, occupying
 from ..utils.nested import listed
 from ..utils.versions import PLAN_FORMAT
@@ -29,12 +30,14 @@ from .hooks.progress import ProgressHook
 from .launch import Outcome, build_runner, start_on, with_grouped_figure
 from .options import TrainOptions
 from .plan import SPLIT_FILE, Plan, plan_training
-from .recipe import default_recipe
 
 
 def make_plan(options: TrainOptions) -> tuple[Plan, torch.device]:
     """The same plan on every process."""
-    base = settings.load_config(options.config) if options.config else default_recipe(options.pretrained)
+    if options.config:
+        base = settings.load_config(options.config)
+    else:
+        base = required_extension("default_recipe", "Training without a config")(options.pretrained)
     device = start_on(options.device, options.launcher, base, options.cfg_options)
     return from_the_first_process(lambda: plan_training(base, options, device, get_world_size())), device
 

@@ -25,6 +25,12 @@ def extension(name: str) -> Any | None:
     return pkgutil.resolve_name(f"{WORKBENCH}.{place}") if place else None
 
 
+def modules_of(name: str) -> list[str]:
+    """The module that holds it, if there is one, for a registry of MMPretrain's to import."""
+    place = registered().get(name)
+    return [f"{WORKBENCH}.{place.partition(':')[0]}"] if place else []
+
+
 def required_extension(name: str, needed_for: str) -> Any:
     found = extension(name)
     if found is None:

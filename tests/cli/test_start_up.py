@@ -9,9 +9,11 @@ import pytest
 
 import part_mm
 from part_mm.cli import main
-from part_mm.cli.commands import COMMANDS
+from part_mm.cli.commands import all_commands
 from part_mm.utils.options import help_of_arguments
 from tests.helpers import run
+
+COMMANDS = all_commands()
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import part_mm
-from part_mm.cli.commands import COMMANDS
-from part_mm.workbench.apis.demo_birds import write_demo_set
+from part_mm.cli.commands import all_commands
+from part_mm.workbench.demo_birds import write_demo_set
 from part_mm.workbench.prediction.options import AnswerOptions
 from part_mm.workbench.recognizers.feature_cache import FeatureCache
 from part_mm.workbench.recognizers.loading import recognizer_for
@@ -52,7 +52,7 @@ def test_the_fake_device_refuses_what_cuda_does():
 
 def test_no_command_is_left_out():
     never_on_a_gpu = {"check", "export", "config", "download", "convert"}
-    assert {line.split()[0] for line in LINES} | {"serve"} == COMMANDS.keys() - never_on_a_gpu
+    assert {line.split()[0] for line in LINES} | {"serve"} == all_commands().keys() - never_on_a_gpu
 
 
 @pytest.mark.parametrize("line", LINES)
@@ -60,7 +60,7 @@ def test_a_command_runs(line, trained_on_overlapping, with_parts, overlapping, t
     monkeypatch.setenv("PART_MM_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("part_mm.workbench.fitting.finding_parts.STEADY", 0)
     monkeypatch.setattr(
-        "part_mm.workbench.apis.demo_birds.write_demo_set", lambda root: write_demo_set(root, train=3, test=3)
+        "part_mm.workbench.demo_birds.write_demo_set", lambda root: write_demo_set(root, train=3, test=3)
     )
     monkeypatch.setattr(
         "part_mm.workbench.apis.demo.train", lambda *args, **kwargs: part_mm.train(*args, size=32, epochs=1, **kwargs)

@@ -11,7 +11,7 @@ from part_mm import PartError, load_model
 from part_mm.engine.hooks.parts import share_learned
 from part_mm.engine.options import EvaluateOptions, TrainOptions
 from part_mm.engine.testing import evaluate
-from part_mm.workbench.apis.demo_birds import draw_bird
+from part_mm.workbench.demo_birds import draw_bird
 from part_mm.workbench.explanation.evidence import weigh_evidence
 from part_mm.workbench.recognizers.loading import recognizer_for
 from tests.helpers import assert_same_weights, prepare, quick_train, weights, write_photos

@@ -14,7 +14,7 @@ from PIL import Image, ImageCms
 from part_mm.datasets.groups.audit import audit
 from part_mm.datasets.layouts import read_catalog
 from part_mm.photos.images import UnreadableImage, capture_time, read_image, write_image
-from part_mm.workbench.apis.demo_birds import draw_bird
+from part_mm.workbench.demo_birds import draw_bird
 from part_mm.workbench.prediction.inputs import decode
 from tests.helpers import photo
 

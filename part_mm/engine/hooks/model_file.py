@@ -16,9 +16,8 @@ from ...datasets.groups.splits import Split
 from ...datasets.wrapping import innermost, labelled_paths
 from ...formats.model_file import MODEL_FILE, ModelCard, ModelFile
 from ...photos.content import digests
+from ...utils.extensions import extension
 from ...utils.versions import is_ours
-from ...workbench.hooks.margins import MarginHook
-from ...workbench.hooks.remembering import add_memory
 from .guard import scored_split
 
 
@@ -90,12 +89,15 @@ class ModelFileHook(Hook):
         held_out = validates(runner) and scored_split(runner.val_dataloader) == "val"
         self.card = card = self._card(runner, self.metrics.get("calibration/temperature") if held_out else None)
         for hook in runner.hooks:
-            if isinstance(hook, MarginHook) and is_main_process():
-                card.likely_wrong_labels = hook.likely_wrong_labels(innermost(runner.train_dataloader.dataset))
+            if hasattr(hook, "add_to_card") and is_main_process():
+                hook.add_to_card(runner, card)
+        is_for_use = held_out or not innermost(runner.cfg.train_dataloader.dataset).get("benchmark")
+        add_memory = extension("add_memory") if is_for_use else None
         with averaged_weights(runner):
-            self._save(runner, card)  # so that a run which is stopped in the next pass has its model
-            add_memory(runner, card)
-            self._save(runner, card)
+            self._save(runner, card)  # first, so that a run which is stopped in the next pass has its model
+            if add_memory:
+                add_memory(runner, card)
+                self._save(runner, card)
 
     def _save(self, runner: Any, card: ModelCard) -> None:
         if is_main_process():

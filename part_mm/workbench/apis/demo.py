@@ -20,7 +20,7 @@ def demo(work_dir: str | Path | None = None, data_only: bool = False) -> "Outcom
         work_dir: The default is a new folder in work_dirs.
         data_only: Draw the birds into the folder birds there, and train nothing.
     """
-    from .demo_birds import SPECIES, write_demo_set
+    from ..demo_birds import SPECIES, write_demo_set
 
     folder = Path(work_dir) if work_dir else make_folder(Path("work_dirs/demo"), numbered=True)[0]
     birds = folder / "birds"

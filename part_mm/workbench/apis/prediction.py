@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...utils.errors import PartError
 from ...utils.options import require_types, takes
-from ..prediction.options import PredictOptions
+from ..prediction.options import PredictOptions, SaveOptions
 
 if TYPE_CHECKING:
     import numpy as np
@@ -79,3 +79,11 @@ def find_parts(
     recognizer = recognizer_for(model, device, with_parts=True)
     recognizer.require_parts()
     return [recognizer.find_parts(decode(source, channels)).labels for source in each_source(images)]
+
+
+@takes(SaveOptions)
+def save_predictions(options: SaveOptions) -> None:
+    """Name the class of each photograph, with calibrated scores, in a table."""
+    from ..prediction.job import PredictionJob
+
+    PredictionJob(options).run()

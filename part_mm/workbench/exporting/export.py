@@ -21,7 +21,7 @@ from ...utils.errors import PartError
 from ...utils.files import replacing
 from ...utils.quiet import quietly
 from ...utils.versions import ONNX_FORMAT
-from ..apis.demo_birds import SPECIES, draw_bird
+from ..demo_birds import SPECIES, draw_bird
 from ..prediction.answer import Predictor
 from ..prediction.options import AnswerOptions
 from ..prediction.runners import learned_from_boxes

@@ -12,6 +12,8 @@ from mmengine.dist import all_gather_object
 from mmengine.hooks import Hook
 from mmpretrain.registry import HOOKS
 
+from ...datasets.wrapping import innermost
+from ...formats.model_file import ModelCard
 from ...photos.files import relative
 
 
@@ -51,18 +53,11 @@ class MarginHook(Hook):
     def before_train(self, runner: Any) -> None:
         self.seen = self.seen if runner.iter else {}  # `load_from` takes the weights alone
 
-    def likely_wrong_labels(self, dataset: Any) -> list[tuple[str, int, int, float]]:
-        """(path, label, rival, mean margin) of each image whose mean margin is negative."""
-        found = []
+    def add_to_card(self, runner: Any, card: ModelCard) -> None:
+        """The path, label, rival and mean margin of each image whose mean margin is negative."""
+        dataset = innermost(runner.train_dataloader.dataset)
         for index, (total, count, _, rival) in sorted(self.seen.items()):
             if total < 0 and hasattr(dataset, "catalog"):
                 info = dataset.get_data_info(index)
-                found.append(
-                    (
-                        relative(Path(info["img_path"]), dataset.catalog.root),
-                        info["gt_label"],
-                        rival,
-                        total / count,
-                    )
-                )
-        return found
+                path = relative(Path(info["img_path"]), dataset.catalog.root)
+                card.likely_wrong_labels.append((path, info["gt_label"], rival, total / count))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from ...formats.taxonomy import Taxonomy
 from ...utils.errors import PartError
-from ...utils.options import require_types
+from ...utils.options import refuse_number_format, require_types
 
 if TYPE_CHECKING:
     from ..recognizers.exported import ExportedModel
@@ -123,11 +123,3 @@ class SaveOptions(PredictOptions):
             raise PartError(f"--to-label {self.to_label} must be at least 1.")
         if self.to_label and summary:
             raise PartError("--summary counts every photograph, so it cannot go with --to-label.")
-
-
-def refuse_number_format(precision: object) -> None:
-    if isinstance(precision, str) and precision in get_args(Dtype):
-        raise PartError(
-            f"--precision is the share of right answers, such as 0.95. For the number format, pass --dtype {precision} "
-            f'or, in Python, dtype="{precision}".'
-        )

@@ -96,22 +96,6 @@ def recognizer_for(
     return kind(network, data_root, reading, dtype)
 
 
-def require_size(card: ModelCard, size: int) -> None:
-    """For `test --size`."""
-    if card.fit is not None and card.preprocessing and size != card.preprocessing.crop:
-        fitted_at = card.preprocessing.crop
-        raise PartError(f"This model was fitted at {fitted_at} px, and its classifier holds at no other --size.")
-
-
-def require_trainable(card: ModelCard, source: object) -> None:
-    """For `train --pretrained`."""
-    if card.fit is not None:
-        raise PartError(
-            f"{source} is from `part-mm fit`, which leaves its backbones as they were published, so it holds nothing "
-            f"to train on from. Update it with `part-mm fit DIR --from {source}`, or leave out --pretrained."
-        )
-
-
 def require_fit_record(card: ModelCard, source: object) -> FitRecord:
     """For `fit --from`."""
     if card.fit is None:

@@ -17,6 +17,7 @@ from PIL import Image
 import part_mm
 from part_mm.apis.writers import save_predictions
 from part_mm.cli import make_parser
+from part_mm.cli.commands import all_commands
 from part_mm.formats.preprocessing import Preprocessing
 from tests import box_files
 from tests.helpers import ROOT, edited, onnx_example, photo, run, write_photos
@@ -99,7 +100,7 @@ def test_an_export_takes_every_option_without_torch(device, request, fitted_on_o
 
 
 def predicts_flags():
-    parsers = next(action for action in make_parser()._actions if action.dest == "command").choices
+    parsers = next(action for action in make_parser(all_commands())._actions if action.dest == "command").choices
     return {flag for flag in parsers["predict"]._option_string_actions if flag.startswith("--")}
 
 

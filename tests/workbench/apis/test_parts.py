@@ -7,7 +7,7 @@ import pytest
 
 import part_mm
 from part_mm.photos.images import write_image
-from part_mm.workbench.apis.demo_birds import BEAKS, WINGS, draw_bird
+from part_mm.workbench.demo_birds import BEAKS, WINGS, draw_bird
 from part_mm.workbench.explanation.evidence import weigh_evidence
 from part_mm.workbench.recognizers.loading import recognizer_for
 from tests.helpers import require_dinov2

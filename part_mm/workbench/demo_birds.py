@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...photos.images import resize, write_image
+from ..photos.images import resize, write_image
 
 BEAKS = {"yellow-billed": (30, 215, 250), "red-billed": (40, 40, 225)}
 WINGS = {"white-barred": (245, 245, 245), "blue-barred": (235, 120, 30), "plain": None}
