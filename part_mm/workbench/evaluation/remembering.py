@@ -38,11 +38,7 @@ def remember(card: ModelCard, catalog: Catalog, forward: Forward) -> Memory | No
     train = _answer(card, catalog, "train", forward)
     if not train.photos:
         return None
-    val = _answer(card, catalog, "val", forward)
-    answers = HeldOutAnswers(val.scores, val.right, _groups(card, catalog, val.photos))
-    if val.photos:  # Otherwise it promises nothing that a test split could refute.
-        test = _answer(card, catalog, "test", forward)
-        answers = answers._replace(test_scores=test.scores, test_right=test.right)
+    answers, val = answer_held_out(card, catalog, forward)
     labels = [photo.label for photo in train.photos]
     memory = Memory([photo.path for photo in train.photos], labels, train.embeddings.half(), answers.as_dict())
 
@@ -53,6 +49,16 @@ def remember(card: ModelCard, catalog: Catalog, forward: Forward) -> Memory | No
         memory.centres = spread.centres
         memory.scale = familiarity.calibrated(spread, familiarity.log_distance(val.embeddings, spread)).scale
     return memory
+
+
+def answer_held_out(card: ModelCard, catalog: Catalog, forward: Forward) -> tuple[HeldOutAnswers, _Answered]:
+    """The answers on the val and test splits, and the val split as it was seen."""
+    val = _answer(card, catalog, "val", forward)
+    answers = HeldOutAnswers(val.scores, val.right, _groups(card, catalog, val.photos))
+    if val.photos:  # Otherwise it promises nothing that a test split could refute.
+        test = _answer(card, catalog, "test", forward)
+        answers = answers._replace(test_scores=test.scores, test_right=test.right)
+    return answers, val
 
 
 def _answer(card: ModelCard, catalog: Catalog, split: str, forward: Forward) -> _Answered:

@@ -1,11 +1,11 @@
 """ONNX export, checked against torch before the file appears."""
 
 import json
-import statistics
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,10 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from ...datasets.catalog import Catalog
 from ...photos.files import files_under
 from ...photos.images import UnreadableImage, looks_like_image, read_image
-from ...utils.errors import PartError
+from ...utils.errors import PartError, counted
 from ...utils.files import replacing
 from ...utils.quiet import quietly
 from ...utils.versions import ONNX_FORMAT
@@ -27,12 +28,14 @@ from ..prediction.options import AnswerOptions
 from ..prediction.runners import learned_from_boxes
 from ..prediction.subjects import Subject
 from ..recognizers.exported import ExportedModel
+from ..recognizers.outputs import Outputs
 from ..recognizers.recognizer import Recognizer
+from .held_out import Run, answered_again
 from .int8 import quantised
 
 MAX_BYTES = 2**31 - 2**25  # protobuf's limit, less room for the graph
 TOLERANCE = 1e-3
-PROBED_ON = 4  # photographs that show which layers can be quantised
+PROBED_ON = 4  # photographs that show which layers can be quantised, and how fast the graphs are
 CHECKED_ON = 200
 LEAST_AGREEMENT = 90.0
 
@@ -45,16 +48,18 @@ class Export:
     agreement: float | None = None  # for int8: the percentage of `photographs` that get the model's own label
     photographs: int = 0
     float32_megabytes: float | None = None
-    milliseconds: list[float] | None = None  # an image in onnxruntime: int8, then float32
+    milliseconds: list[float] | None = None  # of CPU time for an image in onnxruntime: int8, then float32
+    why_no_precision: str | None = None  # for int8
 
     def __str__(self) -> str:
         if self.agreement is None or self.milliseconds is None:
             return f"{self.path}  logits within {self.difference:.1e} of torch's"
         int8, float32 = self.milliseconds
+        note = f"Note: this export takes no --precision. {self.why_no_precision}\n" if self.why_no_precision else ""
         return (
-            f"{self.path}  the same label on {self.agreement:.1f}% of {self.photographs} photographs; "
+            f"{note}{self.path}  the same label on {self.agreement:.1f}% of {counted(self.photographs, 'photograph')}; "
             f"{self.megabytes:.0f} MB against {self.float32_megabytes:.0f}; "
-            f"{int8:.0f} ms an image against {float32:.0f} ({float32 / int8:.1f}x)"
+            f"{int8:.0f} ms of CPU time an image against {float32:.0f}"
         )
 
 
@@ -85,28 +90,33 @@ def export_onnx(
             "Make the model with a smaller backbone, or with fewer."
         )
     predictor = Predictor(recognizer, AnswerOptions(unknown_below=unknown_below))
-    photographs = _photographs(recognizer, data_root) if int8 else []
+    catalog, photographs = _photographs(recognizer, data_root) if int8 else (None, [])
     random = np.random.default_rng(0)
     views = [recognizer.preprocessing.view(draw_bird(species, random)) for species in list(SPECIES)[:3]]
 
     graph = _traced(recognizer, views[:2])
     metadata = _metadata(recognizer, predictor.unknown_below)
-    with replacing(out) as partial:  # It appears only once it has passed, as `predict` runs it.
-        float32 = _saved(graph, metadata, partial)
-        result = Export(out, partial.stat().st_size / 1e6, _checked_difference(float32, recognizer, views))
-        if int8:
-            probes = [
-                recognizer.preprocessing.normalised([view])
-                for view in islice(_views(recognizer, photographs), PROBED_ON)
-            ]
-            metadata.update(precision="int8", held_out_answers=None)  # Those were measured in float32.
-            with quietly():
-                smaller = _saved(quantised(graph, probes), metadata, partial)
-            agreed, result.milliseconds = _checked_agreement([smaller, float32], predictor, photographs)
-            result.float32_megabytes = result.megabytes
-            result.megabytes = partial.stat().st_size / 1e6
-            result.agreement = 100 * statistics.fmean(agreed)
-            result.photographs = len(agreed)
+    with replacing(out) as unchecked:  # It appears only once it has passed, as `predict` runs it.
+        float32 = _saved(graph, metadata, unchecked)
+        result = Export(out, unchecked.stat().st_size / 1e6, _checked_difference(float32, recognizer, views))
+        if not int8:
+            return result
+        probes = [view for _, view in islice(_views(float32, photographs), PROBED_ON)]
+        if not probes:
+            raise PartError("None of the photographs can be read, so --int8 cannot be checked.")
+        metadata.update(precision="int8", held_out_answers=None)  # Those were measured in float32.
+        with quietly():
+            graph = quantised(graph, [recognizer.preprocessing.normalised([view]) for view in probes])
+        smaller = _saved(graph, metadata, unchecked)
+        in_int8 = partial(_outputs, smaller)
+        result.agreement, result.photographs = _checked_agreement(in_int8, recognizer, predictor, photographs)
+        result.milliseconds = [_cpu_milliseconds(exported, probes) for exported in (smaller, float32)]
+        try:
+            metadata.update(held_out_answers=answered_again(recognizer, catalog, in_int8).as_dict())
+            _saved(graph, metadata, unchecked)
+        except PartError as reason:
+            result.why_no_precision = str(reason)
+        result.float32_megabytes, result.megabytes = result.megabytes, unchecked.stat().st_size / 1e6
     return result
 
 
@@ -159,29 +169,28 @@ def _checked_difference(exported: ExportedModel, recognizer: Recognizer, views: 
 
 
 def _checked_agreement(
-    exports: list[ExportedModel], predictor: Predictor, photographs: list[Path]
-) -> tuple[list[bool], list[float]]:
-    """For each photograph, whether the exports give one label; and each export's milliseconds an image."""
-    agreed, seconds = [], []
-    most_disagreements = (100 - LEAST_AGREEMENT) * len(photographs) / 100
-    for view in _views(exports[0], tqdm(photographs, "Checking", leave=False, disable=None)):
-        labels = set()
-        for exported in exports:
-            start = time.perf_counter()
-            (outputs,) = exported.outputs_of([view])
-            seconds.append(time.perf_counter() - start)
-            labels.add(predictor.answer(Subject(None, outputs=outputs)).label)
+    in_int8: Run, recognizer: Recognizer, predictor: Predictor, photographs: list[Path]
+) -> tuple[float, int]:
+    """The percentage of the readable photographs that keep the model's own label in int8, and their count."""
+    agreed, own = [], dict(recognizer.cached_outputs(photographs))
+    for index, outputs in in_int8(photographs):
+        labels = {predictor.answer(Subject(None, outputs=each)).label for each in (outputs, own[index])}
         agreed.append(len(labels) == 1)
-        if agreed.count(False) > most_disagreements:
-            break
-    if not agreed:
-        raise PartError("None of the photographs can be read, so --int8 cannot be checked.")
-    agreement = 100 * statistics.fmean(agreed)
+    agreement = 100 * float(np.mean(agreed))
     if agreement < LEAST_AGREEMENT:
         raise PartError(
             f"In int8 only {agreement:.0f}% of the labels stay the same, so nothing was written. Export without --int8."
         )
-    return agreed, (1000 * np.median(np.reshape(seconds, (-1, len(exports))), 0)).tolist()
+    return agreement, len(agreed)
+
+
+def _cpu_milliseconds(exported: ExportedModel, views: list[np.ndarray]) -> float:
+    """For an image, over all threads. Unlike the clock's time, it hardly grows on a busy machine."""
+    exported.outputs_of(views[:1])  # The first run allocates.
+    start = time.process_time()
+    for view in views:
+        exported.outputs_of([view])
+    return 1000 * (time.process_time() - start) / len(views)
 
 
 def _metadata(recognizer: Recognizer, unknown_below: float) -> dict[str, Any]:
@@ -206,13 +215,13 @@ def _held_out_answers(recognizer: Recognizer) -> dict[str, Any] | None:
         return None
 
 
-def _photographs(recognizer: Recognizer, data_root: str | Path | None) -> list[Path]:
-    """Spread over the classes. Unseen ones where there are any, since they lie nearer to the boundaries."""
+def _photographs(recognizer: Recognizer, data_root: str | Path | None) -> tuple[Catalog | None, list[Path]]:
+    """The model's data, and some from each class: unseen ones if there are any, which lie nearer to the boundaries."""
     root = data_root or recognizer.card.data_root
     if not root or not Path(root).exists():
         raise PartError("--int8 is checked on your own photographs. Name them with --data-root DIR.")
     if recognizer.card.data_root is None:  # as for a model from names alone. The check needs no labels.
-        paths = list(filter(looks_like_image, files_under(Path(root))))
+        catalog, paths = None, list(filter(looks_like_image, files_under(Path(root))))
     else:
         catalog = recognizer.card.split.apply(recognizer.read_data(root))
         unseen = [photo for split, photos in catalog.splits.items() if split != "train" for photo in photos]
@@ -220,11 +229,16 @@ def _photographs(recognizer: Recognizer, data_root: str | Path | None) -> list[P
     if not paths:
         raise PartError(f"{root} holds no photograph to check --int8 on.")
     evenly_spaced = np.unique(np.linspace(0, len(paths) - 1, CHECKED_ON).astype(int))
-    return [paths[i] for i in evenly_spaced]
+    return catalog, [paths[i] for i in evenly_spaced]
 
 
-def _views(model: Recognizer | ExportedModel, photographs: Iterable[Path]) -> Iterator[np.ndarray]:
-    """One for each that can be read."""
-    for path in photographs:
+def _views(exported: ExportedModel, photographs: Iterable[Path]) -> Iterator[tuple[int, np.ndarray]]:
+    """Of each that can be read, with its index."""
+    for index, path in enumerate(photographs):
         with suppress(UnreadableImage):
-            yield model.preprocessing.view(read_image(path))
+            yield index, exported.preprocessing.view(read_image(path))
+
+
+def _outputs(exported: ExportedModel, photographs: Sequence[Path]) -> Iterator[tuple[int, Outputs]]:
+    for index, view in _views(exported, tqdm(photographs, "Checking", leave=False, disable=None)):
+        yield index, exported.outputs_of([view])[0]

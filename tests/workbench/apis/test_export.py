@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import re
@@ -19,6 +20,7 @@ from part_mm.apis.writers import save_predictions
 from part_mm.cli import make_parser
 from part_mm.cli.commands import all_commands
 from part_mm.formats.preprocessing import Preprocessing
+from part_mm.workbench.recognizers.loading import recognizer_for
 from tests import box_files
 from tests.helpers import ROOT, edited, onnx_example, photo, run, write_photos
 from tests.released.test_format2 import assert_holds, cells
@@ -117,9 +119,26 @@ def test_the_docs_script_matches_predict(birds, trained, tmp_path):
 def test_a_model_from_names_is_checked_in_int8_on_unlabelled_photographs(tiny, tinted):
     Path("names.txt").write_text("red\nblue\n")
     model = part_mm.fit(classes="names.txt", backbone="tiny-siglip")
-    assert part_mm.export(model, "model.onnx", int8=True, data_root=tinted / "test/red").photographs == 5
+    exported = part_mm.export(model, "model.onnx", int8=True, data_root=tinted / "test/red")
+    assert exported.photographs == 5
+    assert "takes no --precision. The model has no held-out answers." in str(exported)
     with pytest.raises(part_mm.PartError, match=r"^--precision .* in int8"):
         part_mm.predict("model.onnx", tinted / "test/red", precision=0.9)
+
+
+def test_int8_takes_a_precision_from_its_own_answers(fitted_on_overlapping, overlapping, monkeypatch):
+    cpu_clock = itertools.count(step=0.2)  # Four photographs are timed between two readings.
+    monkeypatch.setattr("time.process_time", lambda: next(cpu_clock))
+    assert "50 ms of CPU time an image" in str(part_mm.export(fitted_on_overlapping, "model.onnx", int8=True))
+    model = part_mm.load_model("model.onnx")
+    answers, in_float32 = model.held_out_answers, recognizer_for(fitted_on_overlapping).held_out_answers
+    assert 0 < np.abs(answers.scores - in_float32.scores).mean() < 0.05
+
+    found = part_mm.predict(model, overlapping / "test", precision=0.6)
+    assert sorted(each.score for each in found) == pytest.approx(sorted(answers.test_scores), abs=1e-5)
+    assert any(each.accepted for each in found)
+    learned = part_mm.predict(model, overlapping / "train")
+    assert answers.right.mean() < np.mean([each.best_guess == Path(each.path).parent.name for each in learned])
 
 
 def test_earlier_exports_give_their_models_answers(monkeypatch):
