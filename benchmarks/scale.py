@@ -19,6 +19,7 @@ from part_mm.engine.launch import build_runner
 from part_mm.engine.options import TrainOptions
 from part_mm.engine.training import make_plan, set_up
 from part_mm.formats.model_file import ModelCard, ModelFile
+from part_mm.photos.boxes import Box, crop_with_margin
 from part_mm.photos.files import MAX_FILES
 from part_mm.photos.images import write_image
 from part_mm.utils.errors import PartError
@@ -93,6 +94,39 @@ def frames() -> None:
             print(f"check, {count:,} frames: {time.process_time() - start:.1f} core-seconds")
 
 
+def write_boards(root: Path, count: int) -> None:
+    """Ten pieces in each photograph of one board. A piece often stands where it stood in another photograph."""
+    random = np.random.default_rng(0)
+    squares = np.indices((1360, 2040)) // np.array([170, 255])[:, None, None]
+    board = np.uint8([[150, 180, 200], [60, 110, 70]])[squares.sum(0) % 2]
+    pieces = [draw_bird(species, random, 120) for species in SPECIES]
+    rows = ["path,label,box_x,box_y,box_width,box_height"]
+    for i in range(count):
+        name, image = f"{'test' if i % 5 == 0 else 'train'}/{i}.jpg", board.copy()
+        boxes = []
+        for square in random.choice(64, 10, replace=False):
+            x, y, label = 60 + 255 * (square % 8), 25 + 170 * (square // 8), random.integers(len(pieces))
+            image[y : y + 120, x : x + 120] = pieces[label]
+            boxes.append((label, Box(x + random.integers(2), y + random.integers(2), 120, 120)))
+        write_image(root / "boxes" / name, image)
+        for number, (label, box) in enumerate(boxes):
+            rows.append(",".join(map(str, (name, label, *box))))
+            write_image(root / f"crops/{label}/{i}-{number}.jpg", crop_with_margin(image, box))
+    (root / "boxes/labels.csv").write_text("\n".join(rows))
+
+
+def boxes() -> None:
+    """From a fixed camera, beside their crops as files."""
+    for count in 2, 21, 210:  # The first also pays for the imports.
+        with tempfile.TemporaryDirectory() as scratch:
+            write_boards(Path(scratch), count)
+            for form in "boxes", "crops":
+                start = time.process_time()
+                copies = check(Path(scratch, form)).audit.copies
+                seconds = time.process_time() - start
+                print(f"check, {10 * count:,} {form}: {seconds:.1f} core-seconds, {len(copies)} sets of copies")
+
+
 def limit() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for k in range(MAX_FILES // 1000 + 1):
@@ -124,7 +158,7 @@ def training() -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (training, solving, frames, limit)}
+    jobs = {job.__name__: job for job in (training, solving, frames, boxes, limit)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", nargs="?", choices=jobs, default="training")
     jobs[parser.parse_args().job]()
