@@ -10,11 +10,6 @@ from typing import NamedTuple
 from ..photos.files import is_present
 from ..utils.errors import PartError, some_of
 
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training", "trainval"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 MAX_CLASSES = 20_000  # of `fit`
 STOCK = "MMPretrain's"  # the layout of a data set that is not ours
 _MOST_WARNINGS = 5

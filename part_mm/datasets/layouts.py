@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..photos.files import relative
-from ..utils.errors import PartError, flag, some_of
+from ..utils.errors import PartError, flag
 from ..utils.extensions import extension, needs_workbench
 from .catalog import Catalog, Problem
 from .groups.declared import with_asked_groups
-from .names import spelt_twice
 from .readers import READERS
 from .readers.match import Match
 from .reading import NONE, Reading
@@ -92,10 +91,6 @@ def checked(catalog: Catalog, given: Path, asked: Reading, level: str, advice: s
         raise PartError(f"Found no labelled images in {given}. {advice}")
     if level != "variant" and not (catalog.layout == "aircraft" and (catalog.root / "families.txt").exists()):
         raise PartError(f"level={level!r} needs FGVC-Aircraft's official lists, which {given} does not have.")
-    for first, *others in spelt_twice(catalog.classes):
-        catalog.warnings.append(
-            Problem(first, f"one class spelt twice, also as {some_of(others)}. Merge or rename them")
-        )
     return with_asked_groups(catalog, asked)
 
 

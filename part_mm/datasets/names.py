@@ -3,12 +3,11 @@
 import difflib
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
 _CODE = re.compile(r"^(\d+\.|n\d{8}-)(?=[^\W\d])")  # as CUB and ImageNet put before a name
-_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])\W+(?=[^\W\d])")
 _LIKE_A_SLIP = 0.85  # difflib's ratio
 
 
@@ -20,11 +19,6 @@ def spaced(name: str) -> str:
 def class_key(name: str) -> str:
     """Equal for spellings that differ only in letter case, in spaces or underscores, or in how an accent is stored."""
     return " ".join(spaced(unicodedata.normalize("NFC", name)).casefold().split())
-
-
-def means_unlabelled(name: str) -> bool:
-    """What labelling tools, and `predict --copy-into`, call the photographs that have no class yet."""
-    return re.fullmatch(r"un ?labell?ed|no label|unsorted|not sure", class_key(name.replace("-", " "))) is not None
 
 
 def _letters(name: str) -> str:
@@ -73,14 +67,6 @@ def commonest_spellings(labels: Iterable[str]) -> dict[str, str]:
 def each_class_once(names: Iterable[str]) -> list[str]:
     """In their order, and under their commonest spelling."""
     return list(dict.fromkeys(commonest_spellings(names).values()))
-
-
-def spelt_twice(classes: Iterable[str]) -> list[list[str]]:
-    """Each set of classes whose names differ only in letter case, or in the spaces and marks between their words."""
-    by_letters = defaultdict(list)
-    for name in classes:
-        by_letters[_BETWEEN_WORDS.sub("", class_key(name))].append(name)
-    return [alike for alike in by_letters.values() if len(alike) > 1]
 
 
 class KnownNames:

@@ -7,6 +7,7 @@ from typing import Any
 from ..utils.errors import PartError
 
 NONE = "none"  # for a column or a file: use none
+LAST = "last"  # for the class level: the folder that holds the photograph
 _UNGROUPED: dict[str, Any] = dict(group_column=None, group_level=None, no_groups=False)
 
 
@@ -16,15 +17,15 @@ class Reading:
 
     Args:
         layout: One of folders, table, yolo, one-each, cub, cars, aircraft and flowers.
-        table: The label table to use.
+        table: The label table to use, or several with commas between.
         path_column: A heading, or a number from 1.
         label_column: A heading or a number, or none.
         split_column: A heading or a number, or none.
         group_column: A heading or a number, or none.
         names: The file that names classes whose folders or labels are ids, or none.
         encoding: The table's encoding, such as cp1251.
-        skip_unlabelled: Leave out the rows whose label is empty.
-        class_level: Which level of nested folders holds the classes.
+        skip_unlabelled: Leave out photographs whose label is empty, or says that they have none.
+        class_level: The level of nested folders that holds the classes, from 1, or last for each photograph's own.
         decisions: The table that serve keeps, or none. The default is the one in the data root.
         group_level: The folder that names a photograph's group. 1 is its own folder, and 2 the one above it.
         no_groups: Every photograph shows another specimen, whatever its time or look.
@@ -42,13 +43,18 @@ class Reading:
     names: str | None = None
     encoding: str | None = None
     skip_unlabelled: bool = False
-    class_level: int | None = None
+    class_level: int | str | None = None
     decisions: str | None = None
     group_level: int | None = None
     no_groups: bool = False
     boxes: str | None = None
     box_threshold: float | None = None
     box_categories: str | None = None
+
+    def __post_init__(self) -> None:
+        level = self.class_level
+        if level not in (None, LAST) and not (str(level).isdecimal() and int(level or 0) > 0):
+            raise PartError(f"--class-level {level} is neither {LAST} nor a number from 1.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any] | None) -> "Reading":
@@ -74,15 +80,11 @@ class Reading:
         """The fields that are set, as a config and the functions of `part_mm` take them."""
         return {name: value for name, value in asdict(self).items() if value is not None and value is not False}
 
-    @property
-    def wanted_categories(self) -> list[str]:
-        return [name.strip() for name in (self.box_categories or "").split(",") if name.strip()]
-
     def idle_flags(self, layout: str) -> list[str]:
         """Those that are set, and cannot act on that layout."""
-        of_tables = ("table", "path_column", "label_column", "split_column", "group_column", "skip_unlabelled")
+        of_tables = ("table", "path_column", "label_column", "split_column", "group_column")
         acts = dict.fromkeys(of_tables, layout == "table")
         acts["class_level"] = layout == "folders"
-        acts["names"] = layout in ("table", "folders", "yolo", "one-each")
+        acts["names"] = acts["skip_unlabelled"] = layout in ("table", "folders", "yolo", "one-each")
         acts["encoding"] = layout == "table" or bool(self.names or self.boxes)
         return [f"--{name.replace('_', '-')}" for name in self.as_dict() if not acts.get(name, True)]

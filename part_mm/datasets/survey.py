@@ -2,8 +2,8 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,18 +11,13 @@ from pathlib import Path
 from ..photos.files import IMAGE_SUFFIXES, MAX_FILES, RAW_SUFFIXES, is_clutter, leads_back, raw_twins
 from ..photos.images import RAW_FILE, looks_like_image
 from ..utils.errors import PartError
-from .catalog import SPLIT_NAMES, Problem
+from .catalog import Problem
 
-_MORE_SPLIT_NAMES = dict(
-    trn="train",
-    trainset="train",
-    valset="val",
-    validset="val",
-    testset="test",
-    eval="test",
-    evaluation="test",
-    holdout="test",
-)
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training", "trainval", "trn", "trainset"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "valset", "validset"), "val"),
+    **dict.fromkeys(("test", "testing", "testset", "eval", "evaluation", "holdout"), "test"),
+}
 TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".txt", ".tab", ".lst", ".xlsx", ".xlsm", ".xls", ".ods"),
     *(".json", ".jsonl", ".ndjson", ".mat"),
@@ -109,17 +104,8 @@ def name_of(path: str) -> str:
     return path.rpartition("/")[2]
 
 
-def stem_of(path: str) -> str:
-    return os.path.splitext(name_of(path))[0]
-
-
-def folded(text: str) -> str:
-    """Alike for names that differ in letter case, or in how their accents are stored."""
-    return unicodedata.normalize("NFC", text).casefold()
-
-
 def exact_split(name: str) -> str | None:
-    return SPLIT_NAMES.get(name.strip().lower()) or _MORE_SPLIT_NAMES.get(name.strip().lower())
+    return _SPLIT_NAMES.get(name.strip().lower())
 
 
 @lru_cache(2**16)
@@ -127,3 +113,10 @@ def split_in(name: str) -> str | None:
     """The split that a name such as seg_train, TestImages or val2017 declares."""
     found = {exact_split(word) for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)} - {None}
     return "train" if found == {"train", "val"} else found.pop() if len(found) == 1 else None
+
+
+def splits_named_by(names: Iterable[str]) -> dict[str, str]:
+    """By name. A longer one, such as test_images or Test Valley, counts only beside one of another split, and train."""
+    split_of = {name: split for name in names if (split := split_in(name))}
+    are_a_set = set(split_of.values()) > {"train"}
+    return {name: split for name, split in split_of.items() if are_a_set or exact_split(name)}

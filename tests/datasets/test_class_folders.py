@@ -15,6 +15,7 @@ from part_mm.datasets.groups.copies import find_copies
 from part_mm.datasets.groups.splits import choose_holdout
 from part_mm.datasets.layouts import read_catalog
 from part_mm.photos.images import read_image
+from part_mm.workbench.tables.predictions import writing_table
 from tests.helpers import photo, write_photos
 
 
@@ -167,7 +168,7 @@ def test_a_table_that_western_windows_saved_keeps_its_names(name, table, capsys)
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("1.jpg,Wren", "1.jpg,").encode(), "line 2: 'label' is empty"),
+        (CLEAN.replace("1.jpg,Wren", "1.jpg,").encode(), "line 2: the label of photos/a 1.jpg is empty"),
         (CLEAN.replace("Mésange", "Tit, blue").encode(), "line 3: more values"),
         (CLEAN.replace("Mésange", '"Tit').encode(), "quotation mark"),
         (b"path,x,y\nphotos/b.jpg,1,2\n", "which column holds the label"),
@@ -189,7 +190,8 @@ def test_a_table_with_splits_reports_missing_and_unlisted_files(table):
     assert "not in the label table" in problems["photos/a 1.jpg"]
 
 
-def test_predictions_beside_class_folders_are_not_taken_for_labels(tmp_path):
+def test_untouched_predictions_beside_class_folders_are_not_taken_for_labels(tmp_path):
     write_photos(tmp_path, ["a/1.jpg", "b/2.jpg"])
-    (tmp_path / "out.csv").write_text("path,label,score\na/1.jpg,b,0.6\n")
+    with writing_table(tmp_path / "out.csv") as file:
+        file.write("path,label,score,error\na/1.jpg,b,0.6,\n")
     assert labelled(tmp_path)["a/1.jpg"] == ("train", "a")

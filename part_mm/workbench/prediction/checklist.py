@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from ...datasets.names import KnownNames, class_key
 from ...utils.errors import PartError, some_of
-from ..tables.cells import key_of, whole_number
+from ..tables.cells import id_of, key_of, truth_of
 from ..tables.rows import Row
 from .name_tables import REMARKS, class_column, read_name_table
 
@@ -23,8 +23,6 @@ _CLASS_HEADINGS = (
     *("class", "classes", "classname", "label", "labels", "name", "species", "speciesname"),
     *("commonname", "scientificname", "taxon", "checklist"),
 )
-_TICKED = ("x", "1", "y", "yes", "true", "+", "\N{CHECK MARK}", "\N{HEAVY CHECK MARK}")
-_UNTICKED = ("", "0", "n", "no", "false", "-")
 
 
 class _ListedNames(KnownNames):
@@ -108,8 +106,7 @@ def _names(given: Iterable[str]) -> list[str]:
 
 def _site_key(site: str) -> str:
     """A spreadsheet saves the folder 007 as 7."""
-    number = whole_number(site)
-    return class_key(site.strip("/\\")) if number is None else str(number)
+    return class_key(id_of(site.strip("/\\")))
 
 
 def _refuse_slips(source: str, lacking: list[str], listed: list[str], known: KnownNames) -> None:
@@ -140,11 +137,13 @@ def _read_lists(path: Path, known: KnownNames, encoding: str | None) -> Lists:
     others = [column for column in range(len(rows[0].cells)) if column != classes and column not in remarks]
 
     if sites and others:
+        _refuse_negations(path, header, rows, [column for column in others if column not in sites])
         return _from_pairs(path, rows, sites[0], classes)
     if not others:
         return {None: [row.cells[classes] for row in rows if row.cells[classes]]}
-    if header and all(_holds_ticks(rows, column) for column in others):
-        return _from_ticks(path, header, rows, classes, others)
+    marks = [truth_of(row.cells[column]) for row, column in product(rows, others) if row.cells[column]]
+    if header and 2 * marks.count(None) <= len(marks):  # So a stray mark is named.
+        return _from_ticks(path, header, rows, classes, others, known)
     if header and headings[classes] in _CLASS_HEADINGS:
         names = [row.cells[classes] for row in rows if row.cells[classes]]
         if len(set(names)) == len(names) and all(headings[c] in (*_CLASS_HEADINGS, "") for c in others):
@@ -169,6 +168,20 @@ def _under_the_header(rows: list[Row], known: KnownNames) -> tuple[list[str], li
     return rows[top].cells, [row for row in rows[top + 1 :] if row.cells != rows[top].cells]
 
 
+def _refuse_negations(path: Path, header: list[str], rows: list[Row], columns: list[int]) -> None:
+    """A further column of yes and no, or with a count of 0, may say that a row's class does not occur."""
+    for column in columns:
+        cells = {row.cells[column].lower() for row in rows}
+        holds_ticks = all(truth_of(cell) is not None for cell in cells)
+        for row in rows:
+            cell = row.cells[column]
+            if (truth_of(cell) is False and (cell or holds_ticks)) or cell.lower() == "absent":
+                raise PartError(
+                    f"{path}, line {row.line}: {header[column]!r} is {cell!r}, which may mean that the class does not "
+                    "occur there. Delete the rows of such classes, and then that column."
+                )
+
+
 def _from_pairs(path: Path, rows: list[Row], sites: int, classes: int) -> Lists:
     lists: Lists = defaultdict(list)
     for row in rows:
@@ -178,20 +191,11 @@ def _from_pairs(path: Path, rows: list[Row], sites: int, classes: int) -> Lists:
     return dict(lists)
 
 
-def _holds_ticks(rows: list[Row], column: int) -> bool:
-    """In half of its filled cells or more, so that a stray one is named."""
-    marks = [_mark(row.cells[column]) for row in rows if row.cells[column]]
-    return 2 * sum(mark in (*_TICKED, *_UNTICKED) for mark in marks) >= len(marks)
-
-
-def _from_ticks(path: Path, header: list[str], rows: list[Row], classes: int, sites: list[int]) -> Lists:
+def _from_ticks(
+    path: Path, header: list[str], rows: list[Row], classes: int, sites: list[int], known: KnownNames
+) -> Lists:
     """A row for each class, and a column for each site."""
     for row, site in product(rows, sites):
-        if _mark(row.cells[site]) not in (*_TICKED, *_UNTICKED):
+        if truth_of(row.cells[site]) is None and known.matches(row.cells[classes]):  # Totals are no marks.
             raise PartError(f"{path}, line {row.line}: {header[site]!r} is {row.cells[site]!r}. Write x, or nothing.")
-    return {header[site]: [row.cells[classes] for row in rows if _mark(row.cells[site]) in _TICKED] for site in sites}
-
-
-def _mark(cell: str) -> str:
-    number = whole_number(cell)
-    return cell.lower() if number is None else str(number)
+    return {header[site]: [row.cells[classes] for row in rows if truth_of(row.cells[site])] for site in sites}

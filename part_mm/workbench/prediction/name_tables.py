@@ -48,7 +48,7 @@ def _count_classes(rows: list[Row], known: KnownNames) -> int:
 
 
 def _squared(rows: list[Row], known: KnownNames) -> list[Row]:
-    rows = [row for row in tidied(rows, MISSING.difference(known.classes)) if not row.is_a_remark]
+    rows = tidied(rows, MISSING.difference(known.classes))
     columns = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
     return [Row(row.line, [plain_spelling(original_text(row.cell(column))) for column in columns]) for row in rows]
 

@@ -22,9 +22,8 @@ _USUAL_RANKS = (
     *("subgenus", "genus", "tribe", "subfamily", "family", "order", "class", "phylum", "kingdom"),
     *("model", "make"),
 )
-# What a column holds that says of which kind its row is, as eBird's `category` and Darwin Core's `taxonRank` do.
-_KINDS_OF_ROW = {"species", "subspecies", "issf", "hybrid", "slash", "spuh", "accepted", "yes", "no", "true", "false"}
-_HOLDS_IDS = re.compile(r"(?i:[\W_]id|report.?as)$|[a-z]I[dD]$")
+# Headings of ids, and of the kind of row, as in eBird's and Darwin Core's tables.
+_IS_NO_RANK = re.compile(r"(?i:[\W_]id|report.?as|rank|status)$|[a-z]I[dD]$")
 _OTHER_NAME = re.compile(r"name|synonym|alias|code|^(species|scientific|latin|common|english)$")
 
 
@@ -80,14 +79,15 @@ def read_taxonomy(path: str | Path, classes: Sequence[str], encoding: str | None
 
     columns = [c for c, heading in enumerate(header) if c != of_classes and key_of(heading) not in REMARKS]
     of_names = [column for column in columns if _holds_other_names(header[column])]
-    taxa = _taxa_by_rank(path, header, rows_of_class, [column for column in columns if column not in of_names])
+    is_ebirds = {"speciescode", "category"} <= set(map(key_of, header))  # Its category is the kind of row.
+    of_ranks = [c for c in columns if c not in of_names and not (is_ebirds and key_of(header[c]) == "category")]
+    taxa = _taxa_by_rank(path, header, rows_of_class, of_ranks)
     ranks = sorted(taxa, key=lambda c: (-len(set(taxa[c].values())), _usual_place(header[c]), abs(c - of_classes)))
     for narrower, wider in pairwise(ranks):
         _require_nesting(path, taxa[narrower], taxa[wider], header[narrower], header[wider])
     if unused := [repr(header[column]) for column in columns if column not in (*ranks, *of_names)]:
         why = "A rank's column names a wider group for every class, and nests with the others"
         print(f"Note: in {path}, these columns are not used: {some_of(unused, 8)}. {why}.", file=sys.stderr)
-    is_ebirds = {"speciescode", "category"} <= set(map(key_of, header))
     return Taxonomy(
         class_rank="species" if is_ebirds else header[of_classes].lower() or "class",
         ranks=[header[column].lower().replace("order1", "order") for column in ranks],  # eBird's, until 2022
@@ -103,22 +103,17 @@ def _taxa_by_rank(
     taxa: dict[int, dict[str, str]] = {}
     for column in sorted(columns, key=lambda column: _usual_place(header[column])):
         cells = [row.cells[column] for rows in rows_of_class.values() for row in rows]
-        if not _names_things(header[column], cells):
+        has_words = any(re.search(r"[^\W\d]", cell) for cell in cells) or key_of(header[column]) == "model"
+        if not has_words or _IS_NO_RANK.search(header[column]):
             continue
         if _usual_place(header[column]) < len(_USUAL_RANKS):
             taxa[column] = _taxa_in(path, rows_of_class, column, header[column])
         elif all(cells):
             found = _taxa_in(path, rows_of_class, column, header[column])
-            joins_classes = len(set(found.values())) < len(found)
+            joins_classes = 1 < len(set(found.values())) < len(found)
             if joins_classes and all(_nest(found, other) for other in taxa.values()):
                 taxa[column] = found
     return taxa
-
-
-def _names_things(heading: str, cells: list[str]) -> bool:
-    """Numbers and ids do not, though a car's model may be a number."""
-    has_words = any(re.search(r"[^\W\d]", cell) for cell in cells) or key_of(heading) == "model"
-    return has_words and not _HOLDS_IDS.search(heading) and _KINDS_OF_ROW.isdisjoint(map(key_of, cells))
 
 
 def _nest(one: dict[str, str], other: dict[str, str]) -> bool:

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from ...datasets.catalog import Catalog, Problem
+from ...datasets.catalog import Catalog
 from ...datasets.layouts import checked, read_layout, read_or_look_above
 from ...datasets.readers import READERS, Reader
 from ...datasets.reading import NONE, Reading
@@ -16,8 +16,9 @@ from . import one_each, table, yolo
 from .boxes.cropping import cropped_to
 from .boxes.files import read_box_file
 from .class_names import with_asked_names
+from .classes import spelt_twice, without_unlabelled
 from .standards.records import BoxFile
-from .unused_files import lists_above, unused_beside
+from .unused_files import among_class_folders, unused_tables
 
 READERS.setdefault("one-each", Reader(one_each.recognise))
 READERS.setdefault("table", Reader(table.recognise, 1))
@@ -45,6 +46,7 @@ def read_any_layout(given: Path, survey: Survey | None, asked: Reading, level: s
             catalog = _read_with_boxes(survey, replace(asked, boxes=str(box_file.path)), box_file, level, advice)
     except PartError as error:  # A file that was passed over may be the cause.
         raise PartError("\n".join([str(error), *survey.notes])) from None
+    catalog.warnings += spelt_twice(catalog)
     return apply_decisions(checked(catalog, given, asked, level, advice), asked.decisions)
 
 
@@ -54,7 +56,7 @@ def _box_file(root: Path, asked: Reading) -> BoxFile | None:
             raise PartError("--box-threshold and --box-categories choose among a detector's boxes. Pass --boxes FILE.")
         return None
     path = root / asked.boxes if (root / asked.boxes).exists() else Path(asked.boxes)
-    return read_box_file(Path(os.path.abspath(path)), asked.encoding)
+    return read_box_file(Path(os.path.abspath(path)), asked.encoding, finds_names=not asked.names)
 
 
 def _read_with_boxes(survey: Survey, asked: Reading, box_file: BoxFile, level: str, advice: str) -> Catalog:
@@ -69,21 +71,16 @@ def _read_with_boxes(survey: Survey, asked: Reading, box_file: BoxFile, level: s
     if box_file.names_lack_extensions:
         catalog = yolo.read_labelled_boxes(survey, box_file)
         catalog.problems += survey.problems
-        return catalog
+        return with_asked_names(catalog, survey, asked)
     return _read(survey, replace(asked, table=asked.boxes), level, advice)
 
 
 def _read(survey: Survey, asked: Reading, level: str, advice: str) -> Catalog:
-    catalog = with_asked_names(read_layout(survey, asked, level, advice), survey, asked)
+    catalog = read_layout(survey, asked, level, advice)
+    if catalog.layout == "folders":
+        catalog.problems += among_class_folders(survey, catalog)
+    catalog = with_asked_names(catalog, survey, asked)
     if catalog.layout in ("table", "folders"):
-        catalog.warnings += _unused_files(survey, catalog, asked)
+        catalog.warnings += unused_tables(survey, catalog, asked)
+        catalog = without_unlabelled(catalog, asked)
     return catalog
-
-
-def _unused_files(survey: Survey, catalog: Catalog, asked: Reading) -> list[Problem]:
-    reported = [path for path, _ in catalog.problems if path.lower().endswith(SUFFIXES)]
-    said = [catalog.reason, *catalog.label_files, *catalog.notes, *reported, asked.boxes or "", asked.decisions or ""]
-    unused = [] if asked.layout or asked.table else unused_beside(survey, " ".join(said))
-    if catalog.layout == "folders" and catalog.splits.keys() == {"train"}:
-        unused += lists_above(survey)
-    return unused

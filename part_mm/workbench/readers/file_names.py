@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from urllib.parse import unquote
 
-from ...datasets.survey import Survey, folded, name_of, split_in, stem_of
+from ...datasets.survey import Survey, name_of, split_in, splits_named_by
 from ...photos.files import relative
 from ...utils.errors import PartError, some_of
 from ..tables.cells import original_text
 from ..tables.sheets import names_image
+from .paths import folded, stem_of
 from .standards.label_studio import UPLOAD, linked_file
 
 _NOT_PHOTOGRAPHS = re.compile(r"(?i)(^|/)(masks?|trimaps?|segmentations?|annotations?|thumbnails?|thumbs)/")
@@ -22,6 +23,7 @@ class FileNames:
     def __init__(self, survey: Survey) -> None:
         self.root, self.images = survey.root, set(survey.images)
         self.folder_names = {folded(name_of(folder)) for folder in survey.folders}
+        self.split_of = splits_named_by(map(name_of, survey.folders))
         self.by_name: dict[str, list[str]] = defaultdict(list)
         for path in survey.images:
             stem = folded(stem_of(path))
@@ -65,12 +67,12 @@ class FileNames:
             return folded(folder or "") in folded(path).split("/")[:-1]
 
         paths = [path for path in self.candidates(cell) if self._folders_agree(name, path, table_folder)]
-        if split in ("train", "val") and "/" not in name and self.folder_names:
+        if split in ("train", "val") and "/" not in name:
             # test/1.jpg is not the 1.jpg of train.csv, even where that one is missing.
-            paths = [p for p in paths if _splits_of(p) != {"test"} or folded(label or "") in folded(p).split("/")]
+            paths = [p for p in paths if _splits_of(p, self.split_of.get) != {"test"} or in_folder(p, label)]
         tie_breakers: list[Callable[[str], bool]] = [
             lambda path: not _NOT_PHOTOGRAPHS.search(path),
-            lambda path: split in _splits_of(path),
+            lambda path: split in _splits_of(path, split_in),
             lambda path: path.startswith(f"{table_folder}/"),
             lambda path: in_folder(path, label),
             lambda path: in_folder(path, stem_of(table)),
@@ -104,8 +106,8 @@ class FileNames:
         return None
 
 
-def _splits_of(path: str) -> set[str]:
-    return {split for folder in path.split("/")[:-1] if (split := split_in(folder))}
+def _splits_of(path: str, split_of: Callable[[str], str | None]) -> set[str]:
+    return {split for folder in path.split("/")[:-1] if (split := split_of(folder))} or {"train"}
 
 
 def _folders(path: str) -> str:

@@ -6,7 +6,7 @@ from ...datasets.survey import Survey, name_of
 from ...utils.errors import PartError, flag
 from .boxes.cropping import box_path
 from .columns import several_labels
-from .label_files import Entry, LabelFile
+from .entries import Entry, LabelFile
 
 
 def merge_entries(survey: Survey, files: list[LabelFile]) -> dict[str, Entry]:
@@ -72,5 +72,7 @@ def _belong_together(files: list[LabelFile]) -> bool:
 
 
 def _choose_one(survey: Survey, files: list[LabelFile]) -> str:
-    flags = [flag("table", name) for name in dict.fromkeys(file.name for file in files)]
+    of_splits = ",".join(dict.fromkeys(file.name for file in files if file.entries[0].split))
+    choices = [of_splits, *(file.name for file in files)]
+    flags = [flag("table", name) for name in dict.fromkeys(choices) if name]
     return f"{survey.root} holds several label tables. Choose with {' or '.join(flags[:6])}."

@@ -5,8 +5,9 @@ import unicodedata
 from ...datasets.catalog import Catalog, Photo
 from ...datasets.readers.match import Match
 from ...datasets.reading import Reading
-from ...datasets.survey import Survey, stem_of
+from ...datasets.survey import Survey
 from ...photos.files import natural
+from .paths import stem_of
 
 
 def recognise(survey: Survey, reading: Reading) -> Match | None:

@@ -1,69 +1,49 @@
 """Names the files that may say something about the photographs, and that a reading has not used."""
 
 import re
-from contextlib import suppress
-from pathlib import Path
+from pathlib import PurePosixPath
 
-from ...datasets.catalog import Problem
-from ...datasets.survey import Survey, name_of, split_in, stem_of
-from ...photos.files import is_clutter
-from ...utils.errors import PartError, flag
-from ..tables.rows import require_table_size
-from ..tables.sheets import SUFFIXES, Sheet
-from .file_names import FileNames
-from .label_files import UNREAD_TABLES, files_nearby, is_ours, lists_images
-from .standards import read_file
+from ...datasets.catalog import Catalog, Problem
+from ...datasets.reading import Reading
+from ...datasets.survey import Survey, exact_split, name_of
+from ...photos.files import relative
+from ...utils.errors import flag
+from ..tables.sheets import SUFFIXES
+from .label_files import UNREAD_TABLES, files_nearby, is_ours
+from .paths import folder_of, stem_of
 
 _SAYS_NOTHING = re.compile(
     r"(?i)read.?me|licen[cs]e|copyright|citation|changelog|requirements|notice|sources?$|^~\$|^datapackage$|^deployments$"
 )
-_HOLDS_LISTS = re.compile(r"(?i)meta(data)?|splits?|lists?|image_?sets|annotations?")
-_SAYS_SPLITS = re.compile(r"(?i)split|label|annot|meta|group")
-_MOST_ABOVE = 40
 
 
-def unused_beside(survey: Survey, accounted_for: str) -> list[Problem]:
-    """`accounted_for` is all that the reading has said, which names each file that it used or passed over."""
+def among_class_folders(survey: Survey, catalog: Catalog) -> list[Problem]:
+    """Other files among the images, and empty folders beside the classes."""
+    top = relative(catalog.root, survey.root)
+    class_folders = {PurePosixPath(top, folder).as_posix() for folder in {folder_of(p) for p, _ in catalog.photos()}}
+    found = [(path, "not an image") for path in survey.others if folder_of(path) in class_folders]
+    not_empty = {path for path, _ in survey.problems}
+    for folder in set(map(folder_of, survey.images)):
+        not_empty.update([folder, *map(str, PurePosixPath(folder).parents)])
+    above_classes = set(map(folder_of, class_folders))
+    empty = [folder for folder in survey.folders if folder_of(folder) in above_classes and folder not in not_empty]
+    found += [(folder, "a class folder with no images") for folder in empty]
+    return [Problem(path.removeprefix(f"{top}/"), f"{why}; left out") for path, why in found]
+
+
+def unused_tables(survey: Survey, catalog: Catalog, reading: Reading) -> list[Problem]:
+    """Those that the reading names nowhere. Where the user chose the layout or the table, only other splits count."""
+    reported = [path for path, _ in catalog.problems if path.lower().endswith(SUFFIXES)]
+    said = " ".join([*catalog.label_files, *catalog.notes, *reported, reading.boxes or "", reading.decisions or ""])
     unused = []
     for path in files_nearby(survey):
         may_hold_data = path.lower().endswith((*SUFFIXES, *UNREAD_TABLES)) and not _SAYS_NOTHING.search(stem_of(path))
-        if may_hold_data and name_of(path) not in accounted_for and not is_ours(survey.root / path):
+        if not may_hold_data or name_of(path) in said or is_ours(survey.root / path):
+            continue
+        if reading.table and exact_split(stem_of(path)):
+            advice = f"To read that split too, pass {flag('table', f'{reading.table},{path}')}"
+            unused.append(Problem(path, f"not used. {advice}"))
+        elif not (reading.layout or reading.table) and path.count("/") < 3:
             of_names = f"If it gives names for the classes' ids, pass {flag('names', path)}"
             unused.append(Problem(path, f"not used. {of_names}. If it has groups or splits, save it as a table"))
     return unused
-
-
-def lists_above(survey: Survey) -> list[Problem]:
-    """Lists of these very images one level up, as when the root that was given is a data set's images/."""
-    candidates = _files_above(survey.root)
-    if not candidates:
-        return []
-    names = FileNames(survey)
-    found = []
-    for path in candidates:
-        with suppress(PartError, OSError):
-            require_table_size(path)
-            sheets = read_file(path, names.is_image)
-            if isinstance(sheets, list) and any(_lists_these(sheet, names) for sheet in sheets):
-                advice = f"it lists these images, and is not used. For its splits and labels, pass {survey.root.parent}"
-                found.append(Problem(f"../{path.relative_to(survey.root.parent).as_posix()}", advice))
-    return found
-
-
-def _lists_these(sheet: Sheet, names: FileNames) -> bool:
-    sample = sheet.sample
-    present = sum(any(map(names.candidates, row.cells)) for row in sample)
-    return lists_images(sheet, names) and 2 * present >= len(sample)
-
-
-def _files_above(root: Path) -> list[Path]:
-    """Those whose name speaks of splits or labels, beside the root or in a folder of lists beside it."""
-    try:
-        beside = sorted(path for path in root.parent.iterdir() if path != root and not is_clutter(path.name))
-        inside = [
-            file for path in beside if _HOLDS_LISTS.fullmatch(path.name) and path.is_dir() for file in path.iterdir()
-        ]
-    except OSError:
-        return []
-    tables = [path for path in [*beside, *sorted(inside)] if path.suffix.lower() in SUFFIXES]
-    return [path for path in tables if split_in(path.stem) or _SAYS_SPLITS.search(path.stem)][:_MOST_ABOVE]

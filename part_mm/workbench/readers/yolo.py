@@ -5,16 +5,17 @@ from collections import defaultdict
 from pathlib import Path
 
 from ...datasets.catalog import Catalog, Photo, Problem
-from ...datasets.readers.folders import class_of_each_image
 from ...datasets.readers.match import Match
 from ...datasets.reading import Reading
-from ...datasets.survey import Survey, folded, split_in, stem_of
+from ...datasets.survey import Survey, split_in, splits_named_by
 from ...photos.files import natural
 from ...utils.errors import PartError, flag
 from ..tables.sheets import read_sheets
 from .boxes.cropping import box_path
 from .boxes.matching import match_boxes
+from .classes import class_of_each_image
 from .file_names import FileNames
+from .paths import folded, stem_of
 from .standards.records import BoxFile
 from .standards.yolo import is_yolo_text, read_yolo, settings_in
 
@@ -31,7 +32,10 @@ def recognise(survey: Survey, reading: Reading) -> Match | None:
         note = f"The boxes in its text files are not used. To crop to them, pass {flag('boxes', survey.root)}."
         survey.notes += [] if note in survey.notes else [note]
         return None
-    return Match("it has YOLO's text files", lambda level: read_labelled_boxes(survey, read_yolo(survey.root, files)))
+    return Match(
+        "it has YOLO's text files",
+        lambda level: read_labelled_boxes(survey, read_yolo(survey.root, files, finds_names=not reading.names)),
+    )
 
 
 def read_labelled_boxes(survey: Survey, box_file: BoxFile) -> Catalog:
@@ -86,9 +90,10 @@ def _splits(survey: Survey, notes: list[str]) -> dict[str, str]:
                     )
 
     has_training_list = "train" in split_of.values()
+    of_folder = splits_named_by(step for folder in survey.folders for step in folder.split("/"))
     for path in survey.images:
         named = [declared[folder] for folder in sorted(declared, key=len, reverse=True) if folder in f"/{path}"]
-        by_folder = next(filter(None, [*named, *map(split_in, path.split("/")[:-1])]), "train")
+        by_folder = next(filter(None, [*named, *map(of_folder.get, path.split("/")[:-1])]), "train")
         if by_folder != "train" or not has_training_list:
             split_of.setdefault(path, by_folder)
     return split_of

@@ -7,6 +7,8 @@ from typing import Any
 
 SEVERAL = "\x1f"  # between the items of a JSON list, within one cell
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_YES = ("1", "true", "yes", "y", "x", "t", "+", "wahr", "vrai", "\N{CHECK MARK}", "\N{HEAVY CHECK MARK}")
+_NO = ("", "0", "false", "no", "n", "f", "-", "falsch", "faux")
 
 
 def key_of(name: str) -> str:
@@ -20,6 +22,18 @@ def whole_number(cell: str) -> int | None:
         return None
     value = float(cell.replace(",", "."))
     return int(value) if value.is_integer() else None
+
+
+def id_of(cell: str) -> str:
+    """Alike for 7, 007 and 7.0, since spreadsheets turn one into another."""
+    number = whole_number(cell)
+    return cell if number is None else str(number)
+
+
+def truth_of(cell: str) -> bool | None:
+    """None for a cell that says neither yes nor no."""
+    word = id_of(cell).lower()
+    return word in _YES if word in _YES + _NO else None
 
 
 def spreadsheet_text(cell: str) -> str:

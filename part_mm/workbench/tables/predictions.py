@@ -1,6 +1,5 @@
 """Tells a table that `predict` wrote from one that a person has since corrected, by a digest that lies beside it."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,13 +17,13 @@ def _record_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.written")
 
 
-def _is_untouched(path: Path) -> bool:
+def is_untouched(path: Path) -> bool:
     record = _record_of(path)
     return record.is_file() and digest(path) in WRITTEN_FORMAT.read(record, lambda digests: digests)
 
 
 def require_untouched_or_absent(path: Path) -> None:
-    if path.is_dir() or (path.exists() and path.stat().st_size and not _is_untouched(path)):
+    if path.is_dir() or (path.exists() and path.stat().st_size and not is_untouched(path)):
         raise PartError(
             f"{path} exists, and is not known to be just as `predict` wrote it, so it may hold your corrections. "
             "Move or delete it, or choose another name."
@@ -39,10 +38,3 @@ def writing_table(path: Path) -> Iterator[TextIO]:
         file.flush()
         require_untouched_or_absent(path)  # It may have been corrected during a long run.
         WRITTEN_FORMAT.write(_record_of(path), {"digests": [digest(file.name), digest(path)]})
-
-
-def looks_edited(path: Path) -> bool:
-    """For a table with the columns of our predictions."""
-    with path.open("rb") as file:
-        has_our_columns = re.match(rb".{0,3}path.label.score.[^\n]*error", file.read(4096), re.DOTALL)
-    return bool(has_our_columns) and not _is_untouched(path)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...utils.errors import PartError
-from .cells import cell_text, key_of
+from .cells import cell_text
 
 MAX_BYTES = 256 * 2**20
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -29,12 +29,6 @@ class Row(NamedTuple):
         """Empty where the row is too short, or there is no such column."""
         return self.cells[column] if column is not None and column < len(self.cells) else ""
 
-    @property
-    def is_a_remark(self) -> bool:
-        """A comment, a spreadsheet's hint at its separator, or a total."""
-        first = next(filter(None, self.cells), "")
-        return first.startswith(("# ", "sep=")) or key_of(first) in ("total", "totals", "grandtotal", "sum")
-
 
 def require_table_size(path: Path) -> None:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
@@ -55,13 +49,9 @@ def tidied(rows: Iterable[Row], missing: Collection[str] = MISSING) -> list[Row]
     kept = []
     for line, cells in rows:
         trimmed = ["" if cell in missing else cell for cell in map(str.strip, cells)]
-        if any(trimmed) and not trimmed[0].startswith(FENCE):
+        if any(trimmed) and not trimmed[0].startswith((FENCE, "sep=")):  # Excel may name its separator.
             kept.append(Row(line, trimmed))
     return kept
-
-
-def split_text(path: Path, text: str, separator: str) -> list[Row]:
-    return tidied(raw_rows(path, text, separator))
 
 
 def best_separator(

@@ -11,7 +11,7 @@ from ...utils.errors import PartError
 from ...utils.text import decode_text
 from .cells import key_of
 from .json_tables import json_tables
-from .rows import WORKBOOKS, Row, best_separator, raw_rows, require_table_size, split_text, tidied, workbook
+from .rows import WORKBOOKS, Row, best_separator, raw_rows, require_table_size, tidied, workbook
 
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".lst")
 JSON = (".json", ".jsonl", ".ndjson")
@@ -20,9 +20,9 @@ PATH_COLUMNS = (
     *("path", "file_path", "file_paths", "image_path", "img_path", "file_name", "image_name", "image_file"),
     *("file", "image", "img", "photo", "photograph", "picture", "image_id", "fname", "url", "id"),
 )
-PLACE_COLUMNS = ("site", "location", "station", "camera", "deployment")
 _FOLDER_COLUMNS = ("relative_path", "folder", "subfolder", "directory", "dir")
 _ENDING = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
+_MOST_WORDS = 20  # of a path in a list
 _SLASHES = "/\\"
 NamesImage = Callable[[str], bool]
 
@@ -39,10 +39,16 @@ class Sheet:
     title: str = ""  # of a workbook's sheet, or of a list within JSON
     is_list: bool = False  # a path a line, perhaps with values after spaces
     unit: str = "line"  # what the rows' numbers count
+    rows_above: int = 0  # such as a title and the header
 
     @property
     def is_from_predict(self) -> bool:
-        return None not in (self.column("label"), self.column("score"), self.column("error", "box_confidence"))
+        keys = list(map(key_of, self.header))
+        return keys[:3] == ["path", "label", "score"] and "error" in keys
+
+    @property
+    def width(self) -> int:
+        return max(len(row.cells) for row in self.rows)
 
     @property
     def sample(self) -> list[Row]:
@@ -52,7 +58,7 @@ class Sheet:
     def place(self, row: Row) -> str:
         return f"{self.path}, {self.unit} {row.line}"
 
-    def column(self, *names: str, default: int | None = None) -> int | None:
+    def column(self, *names: str) -> int | None:
         """The column with the first of `names` that the header has."""
         keys = [key_of(cell) for cell in self.header]
         for name in map(key_of, names):
@@ -60,7 +66,7 @@ class Sheet:
                 raise PartError(f"{self.path} has two columns named {name!r}. Rename one.")
             if name in keys:
                 return keys.index(name)
-        return default
+        return None
 
     def heading(self, column: int) -> str:
         return self.header[column] if column < len(self.header) and self.header[column] else str(column + 1)
@@ -82,24 +88,11 @@ class Sheet:
             paths.append(name)
         return paths
 
-    def cell(self, row: Row, column: int | None) -> str:
-        if not row.cell(column):
-            name = repr(self.header[column]) if column is not None and column < len(self.header) else "a value"
-            raise PartError(f"{self.place(row)}: {name} is empty in {row.cells}. Fill or delete the row.")
-        return row.cell(column)
-
-
-def read_sheet(path: Path) -> Sheet:
-    """The one table of images that a file must hold."""
-    sheets = read_sheets(path)
-    if not sheets:
-        raise no_images_in(path)
-    return sheets[0]
-
 
 def no_images_in(path: Path) -> PartError:
     form = "in flat records" if path.suffix.lower() in JSON else "separated by a comma, semicolon or tab"
-    return PartError(f"{path} has no row with an image's file name and a label, {form}. Save it as such a table.")
+    remedy = "Save it as such a table, beside its images."
+    return PartError(f"{path} has no row with an image's file name and a label, {form}. {remedy}")
 
 
 def read_sheets(path: Path, is_image: NamesImage = names_image, encoding: str | None = None) -> list[Sheet]:
@@ -138,27 +131,26 @@ def _from_text(path: Path, text: str, is_image: NamesImage) -> Sheet:
     start = text[:40_000]
     separator = best_separator(path, start, merit)
     as_a_table = merit(raw_rows(path, start, separator))
-    has_spaces = merit(_lines_of_words(start)) > as_a_table
-    sheet = _headed(path, _lines_of_words(text) if has_spaces else split_text(path, text, separator), is_image)
+    has_spaces = merit(_lines_of_words(start, is_image)) > as_a_table
+    rows = _lines_of_words(text, is_image) if has_spaces else tidied(raw_rows(path, text, separator))
+    sheet = _headed(path, rows, is_image)
     sheet.is_list = has_spaces or as_a_table[0] == 0
     return sheet
 
 
-def _lines_of_words(text: str) -> list[Row]:
-    return tidied(Row(number, _words(line.strip())) for number, line in enumerate(text.splitlines(), 1))
+def _lines_of_words(text: str, is_image: NamesImage) -> list[Row]:
+    return tidied(Row(number, _words(line.strip(), is_image)) for number, line in enumerate(text.splitlines(), 1))
 
 
-def _words(line: str) -> list[str]:
+def _words(line: str, is_image: NamesImage) -> list[str]:
     """A path, which may hold spaces, and then numbers or one name."""
-    if re.search(rf"(?i)({_ENDING})\"?\s*[,;|]", line):
-        return [line]  # It has a real separator.
-    match = re.fullmatch(rf"(?i)(.*?(?:{_ENDING})|\S+)\s+(.+)", line)
-    if not match or names_image(line):
-        return [line]
-    path, rest = match.groups()
-    if re.fullmatch(r"[-\d.\s]+", rest):
-        return [path, *rest.split()]
-    return [path, " ".join(rest.split())]
+    if re.search(rf"(?i)({_ENDING})\"?\s*[,;|]", line) or is_image(line):
+        return [line]  # It has a real separator, or is one path.
+    words = line.split()
+    end = next((end for end in range(1, min(len(words), _MOST_WORDS)) if is_image(" ".join(words[:end]))), 1)
+    path = line.rsplit(maxsplit=len(words) - end)[0] if words else ""
+    rest = words[end:]
+    return [path, *rest] if re.fullmatch(r"[-\d.]*", "".join(rest)) else [path, " ".join(rest)]
 
 
 def _headed(path: Path, rows: list[Row], is_image: NamesImage, title: str = "") -> Sheet:
@@ -168,10 +160,10 @@ def _headed(path: Path, rows: list[Row], is_image: NamesImage, title: str = "") 
     full = [i for i in range(start) if rows[i].filled > 1 and not rows[i].cells[0].startswith("#")]
     candidates = [i for i in naming_a_path if i in full] or full or naming_a_path
     if not candidates:
-        return Sheet(path, [], rows[start:], title)
+        return Sheet(path, [], rows[start:], title, rows_above=start)
     top = candidates[-1]
     header = rows[top].cells
-    return Sheet(path, header, [row for row in rows[top + 1 :] if row.cells != header], title)
+    return Sheet(path, header, [row for row in rows[top + 1 :] if row.cells != header], title, rows_above=top + 1)
 
 
 def _first_data_row(rows: list[Row], is_image: NamesImage) -> int:

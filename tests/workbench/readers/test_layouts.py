@@ -9,6 +9,7 @@ import shlex
 import tempfile
 import unicodedata
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
@@ -219,7 +220,30 @@ KINDS = {
         {"test/1.jpg": "", "README.txt": "See 11.jpg and others.\nThanks\nMe"},
     ),
     "only a test folder": (Rows("test/{label}/{n}.jpg", ["test"]), {}),
-    "shoots within classes": (Rows("{label}/2024-05-{n}/{n}.jpg"), {"labels.txt": NAMES}),
+    "a list of the class folders": (Rows("{label}/{n}.jpg"), {"labels.txt": NAMES}),
+    "scores and splits over class folders": (
+        BY_CLASS,
+        {"t.csv": ["path,label,split,specimen,score", *BY_CLASS("{path},{label},{split},s{n},0.9")]},
+    ),
+    "the label before the path": (FLAT, {"t.csv": ["label,path", *FLAT("{label},{path}")]}),
+    "a read-me with a picture": (
+        BY_SPLIT,
+        {
+            **{f"{s}/_classes.csv": ["filename,oak,ash,elm", *BY_SPLIT("{name},{hot}", s)] for s in ALL},
+            "README.dataset.txt": "# Trees\nOur trees.\n\n![Logo](https://example.org/logo.png =350x)\n",
+        },
+    ),
+    "lists with two ids, beside a table of catalogue pictures": (
+        shop := Rows("{split}/Wood/{label}/{n}.jpg", ("train", "val", "test")),
+        {
+            **{f"{s}.txt": shop("{path}, {k}, 0", s) for s in ("train", "val", "test")},
+            "classes.csv": [
+                "Class Name (str),Class ID (int),Coarse Class Name (str),Coarse Class ID (int),Iconic Image Path (str)",
+                *(f"{name},{k},Wood,0,/iconic/Wood/{name}/{name}_Iconic.jpg" for k, name in enumerate(NAMES)),
+            ],
+            **{f"iconic/Wood/{name}/{name}_Iconic.jpg": "" for name in NAMES},
+        },
+    ),
     "Flowers": (
         flowers := Rows("jpg/image_{n:05}.jpg", ALL, "123"),
         {
@@ -275,7 +299,25 @@ REFUSED = {
         {**FLAT.files, "train.csv": FLAT("{name},{label}"), "val.csv": ["11.jpg,oak"]},
         "both the train and the val split",
     ),
-    "two levels of classes": (TWO_LEVELS.files, "`--class-level 1` takes ash, elm, oak; `--class-level 2`"),
+    "two levels of classes": (TWO_LEVELS.files, "`--class-level 1` takes ash, elm, oak; `--class-level last`"),
+    "shoots within classes": (Rows("{label}/2024-05-{n}/{n}.jpg").files, "such as 2024-05-12, 2024-05-15 in ash"),
+    "a folder that may be no class": ({**CLASSES.files, "Unsorted/1.jpg": ""}, "'Unsorted' may be a class"),
+    "groups of classes": (
+        {**FLAT.files, "t.csv": ["path,label,group", *FLAT("{path},{label},Trees")]},
+        "most classes have one value in 'group', such as 'Trees'",
+    ),
+    "a column that may be a split": (
+        {**FLAT.files, "t.csv": ["path,label,valid", *FLAT("{path},{label},{is_train}")]},
+        "`--split-column valid` or `--split-column none`",
+    ),
+    "scores that overrule the folders": (
+        {**CLASSES.files, "out.csv": ["path,label,score", *CLASSES("{path},oak,0.6")]},
+        "two ways",
+    ),
+    "two ids with one name": (
+        {**FLAT.files, "t.csv": FLAT("{name},{k}"), "map.json": '{"0": "crane", "1": "ash", "2": "crane"}'},
+        "gives the labels 0, 2 one name, 'crane'",
+    ),
     "two tables": (
         {**FLAT.files, "a.csv": FLAT("{name},{label}"), "b.csv": FLAT("{name},x{k}")},
         "`--table a.csv` or `--table b.csv`",
@@ -292,7 +334,7 @@ REFUSED = {
         {**CLASSES.files, "labels.xml": "<a/>"},
         "labels.xml looks like a label file.*`--layout folders`",
     ),
-    "split folders without labels": (BY_SPLIT.files, "no class folders.*`--layout folders`"),
+    "split folders without labels": (BY_SPLIT.files, "does not look like a class.*`--layout folders`"),
     "images and masks": ({"images/1.jpg": "", "masks/1.png": ""}, "does not look like a class"),
     "a test folder among classes": ({**CLASSES.files, "test/1.jpg": ""}, "does not look like a class"),
     "a split that the table passes over": (
@@ -331,7 +373,7 @@ def test_a_refusal_names_the_cause_and_its_flags_work(kind, tmp_path):
         read_catalog(make(tmp_path, files))
     for words in re.findall(r"`--(.+?)`", str(refusal.value)):
         name, value, *_ = *shlex.split(words), True
-        assert reading(tmp_path, **{name.replace("-", "_"): int(value) if name == "class-level" else value})
+        assert reading(tmp_path, **{name.replace("-", "_"): value})
 
 
 def test_flags_choose_and_one_that_cannot_act_is_refused(tmp_path, cli):
@@ -390,22 +432,51 @@ def test_too_many_files_are_refused_before_any_is_opened(tmp_path, monkeypatch):
         read_catalog(make(tmp_path, [f"a/{i}.dat" for i in range(30)]))
 
 
-@settings(max_examples=250, derandomize=True, deadline=None, database=None)
+def test_classes_at_several_depths(tmp_path, cli):
+    paths = ["Fruit/Apple/Gala/1.jpg", "Fruit/Apple/Fuji/2.jpg", "Fruit/Avocado/3.jpg", "Greens/Leek/4.jpg"]
+    make(tmp_path, [f"{split}/{path}" for split in BOTH for path in paths])
+    assert "`--class-level last`" in cli("check", tmp_path, code=1)
+    assert "`--class-level last`" in cli("check", tmp_path, "--class-level", 3, code=1)
+    found = json.loads(cli("check", tmp_path, "--class-level", "last", "--json", code=1))
+    assert (found["classes"], found["splits"]) == (["Avocado", "Fuji", "Gala", "Leek"], dict(train=4, test=4))
+
+
+def test_a_table_that_was_named_points_to_the_other_splits(tmp_path):
+    rows, others = KINDS["lists with two ids, beside a table of catalogue pictures"]
+    make(tmp_path, {**rows.files, **others})
+    assert [path for path, _ in read_catalog(tmp_path / "train.txt").warnings] == ["test.txt", "val.txt"]
+    assert reading(tmp_path, table="train.txt,val.txt,test.txt") == rows.expected
+
+
+# Makes, brands, places and words of the trade, which look like ids, totals, splits, dates, comments or headings.
+AWKWARD_NAMES = [
+    *("Peugeot 208", "Peugeot 308", "Fiat 500", "7 Up", "3 Musketeers", "1 Series", "2012 Audi S4", "#2 pencil"),
+    *("Total Care", "Total", "Sum", "Count Chocula", "Grand Total", "Label", "Species", "Name", "Image", "Score"),
+    *("Test Valley", "Val d'Aran", "Train Station", "train", "Dev", "Masks", "Images", "Data", "Shoot", "Day 1"),
+    *("unknown", "empty", "Unsorted", "Orange", "Orange Juice", "Juice", "Submission", "None", "Hybrid", "樹"),
+]
+UNUSED_COLUMNS = {
+    **dict(score="0.{n}", error="", notes="day {n}", confidence="0.9", count="{k1}", index="{n}", tags="red"),
+    **dict(site="north", folder="Inbox", status="valid", vehicle="train", valid="1", blurry="0", category="Plants"),
+    **dict(group="Trees", set="Castle", target="{k}x", width="640", thumbnail="small/{n}.gif"),
+}
+
+
+@settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(
     kind=st.sampled_from(sorted(KINDS)),
-    above=st.lists(st.sampled_from(["data", "archive (2)", "v1", "Trees 2024", "images"]), max_size=2),
-    renames=st.dictionaries(
-        st.sampled_from([*NAMES, "pics"]),
-        st.sampled_from(["birch", "Yew tree", "zelkova", "fotos", "樹", "B-52"]),
-        max_size=3,
-    ),
-    random=st.randoms(use_true_random=False),
+    above=st.lists(st.sampled_from(["data", "archive (2)", "Trees 2024", "images", "My training data"]), max_size=2),
+    seed=st.integers(),
 )
-def test_shuffled_renamed_and_nested_data_read_the_same_or_are_refused(kind, above, renames, random):
-    renames = dict(zip(renames, dict.fromkeys(renames.values()), strict=False))
+def test_awkward_names_and_unused_columns_read_the_same_or_are_refused_by_name(kind, above, seed):
+    random = Random(seed)
     rows, others = KINDS[kind]
+    renames = dict(zip([*NAMES, "pics"], random.sample(AWKWARD_NAMES, 4), strict=True))
     if any(isinstance(content, bytes) for content in others.values()):
         renames = {}
+    if survey.exact_split(renames.get("pics", "")):  # A folder of photographs that is called so is a split.
+        del renames["pics"]
+    heading, cell = random.choice(list(UNUSED_COLUMNS.items()))
 
     def renamed(text):
         return re.sub(r"(?<![a-z])(oak|ash|elm|pics)(?![a-z])", lambda found: renames.get(found[0], found[0]), text)
@@ -414,23 +485,25 @@ def test_shuffled_renamed_and_nested_data_read_the_same_or_are_refused(kind, abo
     for name, content in {**rows.files, **others}.items():
         if isinstance(content, list):  # The rows in another order, under the same header.
             start = int(not re.search(r"\d", content[0]))
-            content = content[:start] + random.sample(content[start:], len(content) - start)
-        files[os.path.join(*above, renamed(name))] = (
-            content
-            if isinstance(content, bytes)
-            else renamed(content)
-            if isinstance(content, str)
-            else list(map(renamed, content))
-        )
+            header, body = content[:start], random.sample(content[start:], len(content) - start)
+            headings = "".join(header).split(",")
+            is_unused = heading not in headings and (heading != "category" or "label" in headings)
+            if header and name.endswith(".csv") and is_unused:
+                header = [f"{header[0]},{heading}"]
+                body = [f"{line},{cell.format(n=100 + i, k=i % 2, k1=1 + i % 2)}" for i, line in enumerate(body)]
+            content = header + body
+        if not isinstance(content, bytes):
+            content = renamed(content if isinstance(content, str) else "\n".join(content))
+        files[os.path.join(*above, renamed(name))] = content
     with tempfile.TemporaryDirectory() as root:
         try:
             found = reading(make(Path(root), files))
-        except PartError:
-            assert above or renames  # The order alone never matters.
+        except PartError as refusal:
+            causes = [*renames.values(), heading, *above]
+            assert any(cause.lower() in str(refusal).lower() for cause in causes), (refusal, causes)
             return
-    assert found == {
-        os.path.join(*above, renamed(path)): (split, renamed(label)) for path, (split, label) in rows.expected.items()
-    }
+    expected = {renamed(path): (split, renamed(label)) for path, (split, label) in rows.expected.items()}
+    assert found == {os.path.join(*above, path): value for path, value in expected.items()}, (renames, heading)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Data as people really keep them: in two tables, in two layouts, beside raw files, or moved."""
+"""Data as people really keep them: in two layouts, with files of names, beside raw files, or moved."""
 
 import shutil
 from pathlib import Path
@@ -27,17 +27,7 @@ def write(name, *lines):
     (ROOT / name).write_text("\n".join(lines) + "\n")
 
 
-def test_any_two_tables_are_joined_by_an_id():
-    write_photos(ROOT, ["img/x.jpg", "img/y.jpg", "img/z.jpg"])
-    write("images.csv", "id,file,width", "12,img/x.jpg,64", "7,img/y.jpg,64", "9,img/z.jpg,64")
-    write("labels.csv", "id;image_id;species;split", "1;7,0;wren;train", "2;12;jay;train", "3;9;jay;test")
-    assert read() == {"img/x.jpg": ("train", "jay"), "img/y.jpg": ("train", "wren"), "img/z.jpg": ("test", "jay")}
-    write("labels.csv", "image_id;species;split", "9;jay;later", "7;wren;train", "12;jay;train")
-    with pytest.raises(part_mm.PartError, match=r"labels\.csv, line 2: the split 'later'"):
-        read()
-
-
-def test_the_photographs_ids_are_no_labels_when_the_second_table_is_missing(cli):
+def test_the_photographs_ids_are_no_labels(cli):
     write_photos(ROOT, ["img/x.jpg", "img/y.jpg"])
     write("images.csv", "photo_id,file", "12,img/x.jpg", "7,img/y.jpg")
     assert "--label-column" in cli("check", ROOT, code=1)
@@ -47,7 +37,6 @@ def test_the_photographs_ids_are_no_labels_when_the_second_table_is_missing(cli)
     ("name", "lines"),
     [
         ("val/val_annotations.txt", ["v0.jpg\tn02\t0\t32\t44\t62", "v1.jpg\tn01\t5\t3\t57\t60"]),
-        ("val/val_annotations.txt", ["v0.jpg n02 0 32 44 62", "v1.jpg n01 5 3 57 60"]),
         ("val.csv", ["file,label", "v0.jpg,N02", "v1.jpg,n01"]),
     ],
 )
@@ -59,10 +48,10 @@ def test_class_folders_for_training_beside_a_flat_val_with_a_table(name, lines):
     write(name, *lines)
     expected = {path: ("train", path.split("/")[1]) for path in train}
     expected |= {"val/images/v0.jpg": ("val", "n02"), "val/images/v1.jpg": ("val", "n01")}
-    assert read() == read(table=name) == expected
+    assert read(label_column=2) == read(table=name, label_column=2) == expected
     write(name, *(line.replace("n01", "n09") for line in lines))
     with pytest.raises(part_mm.PartError, match="classes that the training folders lack: n09"):
-        read()
+        read(label_column=2)
 
 
 @pytest.mark.parametrize("name", ["class_names.txt", "groups.json", "info.yaml", "folds.pkl"])
@@ -76,20 +65,11 @@ def test_a_file_beside_the_images_that_is_not_used_is_named(cli, name):
     assert "Problems: 1" in printed
 
 
-def test_split_lists_one_level_up_are_named(cli):
-    write_photos(ROOT / "images", [f"{label}/{label}{i}.jpg" for label in "ab" for i in range(5)])
-    write("meta/test.txt", "a/a0", "b/b0")
-    write("val.txt", "other/1.jpg", "other/2.jpg")
-    printed = cli("check", ROOT / "images")
-    assert "../meta/test.txt: it lists these images, and is not used" in printed
-    assert "Problems: 1" in printed
-
-
 @pytest.mark.parametrize("folder", ["_unlabeled", "Unlabelled", "no_label", "not sure"])
 @pytest.mark.parametrize("split", ["", "train/"])
-def test_a_tools_folder_for_photographs_without_a_label_is_no_class(folder, split):
+def test_a_tools_folder_for_photographs_without_a_label_is_left_out_on_request(folder, split):
     write_photos(ROOT, [f"{split}{name}/1.jpg" for name in ("a", "b", folder)])
-    catalog = read_catalog(ROOT)
+    catalog = read_catalog(ROOT, reading=dict(skip_unlabelled=True))
     assert (catalog.classes, "without a label" in catalog.problems[0].problem) == (["a", "b"], True)
 
 
@@ -136,8 +116,7 @@ def test_classes_that_are_ids_are_named_in_folders_and_in_a_table(ids, name, tex
     "text",
     [
         "Wren\nTit, blue\n\nwren\n2012 Jay\n",
-        'Birds of May\n\nSpecies,\nWren,\n"Tit, blue",\n2012 Jay,\n',
-        "0 Wren\n1 Tit, blue\n2 2012 Jay\n",
+        'Species,\nWren,\n"Tit, blue",\n2012 Jay,\n',
         "id;name\n7;Wren\n8;Tit, blue\n9;2012 Jay\n",
         'note,name\nsmall,Wren\n,"Tit, blue"\n,2012 Jay\n',
     ],
@@ -145,6 +124,28 @@ def test_classes_that_are_ids_are_named_in_folders_and_in_a_table(ids, name, tex
 def test_a_list_of_names_as_people_save_it(text):
     write("names.csv", text)
     assert read_names(ROOT / "names.csv") == ["Wren", "Tit, blue", "2012 Jay"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Peugeot 208", "Peugeot 308", "Fiat 500", "Mazda 3"],
+        ["7 Up", "3 Musketeers", "5 Alive"],
+        ["Total", "Sum", "NA", "#2 pencil"],
+    ],
+)
+def test_names_are_kept_whole(names):
+    write("names.txt", *names)
+    assert read_names(ROOT / "names.txt") == names
+    write_photos(ROOT, [f"{number}/1.jpg" for number in range(len(names))])
+    assert [label for _, label in read(names="names.txt").values()] == names
+
+
+@pytest.mark.parametrize("line", ["Label", "# of May", "3,Wren"])
+def test_a_line_that_may_be_no_name_is_refused(line):
+    write("names.txt", "Cap", line, "Bottle")
+    with pytest.raises(part_mm.PartError, match=f"'{line}' may"):
+        read_names(ROOT / "names.txt")
 
 
 def test_one_picture_of_each_class_is_read_only_on_request():

@@ -97,6 +97,34 @@ def test_label_studios_skipped_disputed_and_true_annotations():
     assert [photo.path for photo in read_catalog(ROOT).splits["test"]] == ["b.jpg"]
 
 
+def test_label_studios_rejected_annotations_are_no_labels():
+    photographs(*(f"{name}.jpg" for name in "abcd"))
+    fox, deer = [choice("fox")], [choice("deer")]
+    no, yes = dict(accepted=False, created_at="2026-05-01T10:00:00Z"), dict(accepted=True, created_at="2026-05-02")
+    tasks = [
+        task("a.jpg", dict(result=fox, reviews=[no])),
+        task("b.jpg", dict(result=fox, last_action="rejected")),
+        task("c.jpg", dict(result=fox, reviews=[yes, no], last_action="accepted")),
+        task("d.jpg", deer, dict(result=fox, reviews=[no], last_action="rejected")),
+    ]
+    write("export.json", tasks)
+    assert labels() == {"c.jpg": "fox", "d.jpg": "deer"}
+    assert left_out() == dict.fromkeys(["a.jpg", "b.jpg"], "a reviewer rejected it")
+
+
+def test_label_studios_boxes_count_where_every_annotator_drew_them():
+    photographs("a.jpg", "b.jpg", "c.jpg")
+    fox, deer = rectangle("fox"), rectangle("deer", 0)
+    tasks = [
+        task("a.jpg", [rectangle("fox", 55), deer], [fox]),
+        task("b.jpg", [fox, deer], [rectangle("deer"), rectangle("fox", 0)]),
+        task("c.jpg", [rectangle("fox", 30)], [fox]),
+    ]
+    write("export.json", tasks)
+    assert labels() == {"a.jpg#xywh=320,240,256,192": "fox"}
+    assert "Left out: 4 x its annotators disagree." in read_catalog(ROOT).describe()[-1]
+
+
 def test_of_label_studios_controls_the_user_chooses_one():
     photographs("a.jpg")
     write(
@@ -261,6 +289,32 @@ def test_yolos_settings_say_which_folder_is_val():
     write("data.yaml", ["names: [fox, deer]", "train: images/may", "val: ../images/june"])
     catalog = read_catalog(ROOT)
     assert (catalog.classes, [len(photos) for photos in catalog.splits.values()]) == (["deer", "fox"], [2, 1])
+
+
+@pytest.mark.parametrize("reading", [{}, dict(boxes="labels")])
+def test_yolos_files_of_names_must_agree_or_the_user_chooses(reading):
+    photographs("images/a.jpg", "images/b.jpg")
+    write("labels/a.txt", ["0 0.7 0.7 0.4 0.4"])
+    write("labels/b.txt", ["1 0.7 0.7 0.4 0.4"])
+    write("classes.txt", ["deer", "fox"])
+    write("notes.json", dict(categories=[dict(id=0, name="deer"), dict(id=1, name="fox")], info=dict(version="1.0")))
+    assert list(labels(**reading).values()) == ["deer", "fox"]
+    write("notes.json", dict(categories=[dict(id=1, name="deer"), dict(id=0, name="fox")], info=dict(version="1.0")))
+    with pytest.raises(PartError, match=r"class 0 is 'deer' .*`--names \S*classes.txt` or `--names \S*notes.json`"):
+        labels(**reading)
+    assert list(labels(names="classes.txt", **reading).values()) == ["deer", "fox"]
+    assert list(labels(names="notes.json", **reading).values()) == ["fox", "deer"]
+
+
+def test_yolos_outline_gives_its_bounding_box_and_keypoints_are_refused():
+    photographs("train/images/a.jpg")
+    write("train/labels/a.txt", ["0 0.25 0.25 0.5 0.5", "1 0.5 0.6 0.7 0.5 0.9 0.8 0.6 0.9 0.5 0.6"])
+    write("data.yaml", ["train: ../train/images", "nc: 2", "names: ['fox', 'deer']"])
+    expected = {"train/images/a.jpg#xywh=0,0,320,240": "fox", "train/images/a.jpg#xywh=320,240,256,192": "deer"}
+    assert labels() == labels(names="data.yaml") == expected
+    write("data.yaml", ["kpt_shape: [3, 2]", "names: ['fox', 'deer']"])
+    with pytest.raises(PartError, match="keypoints"):
+        labels()
 
 
 def test_megadetector_6_writes_stored_pixels():

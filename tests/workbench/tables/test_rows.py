@@ -32,7 +32,7 @@ def test_every_table_takes_every_separator(separator, tmp_path):
 def test_na_is_no_class_and_no_group(tmp_path):
     write_photos(tmp_path / "data", ["0.png", "1.png", "2.png"])
     Path("data/labels.csv").write_text("path,label,group\n0.png,wren,NA\n1.png,NA,a\n2.png,crow,NA\n")
-    with pytest.raises(PartError, match="line 3: 'label' is empty"):
+    with pytest.raises(PartError, match=r"line 3: the label of 1\.png is empty, or says NA"):
         read_catalog("data")
     catalog = read_catalog("data", reading=dict(skip_unlabelled=True))
     assert (catalog.classes, catalog.groups) == (["crow", "wren"], {})
@@ -50,3 +50,13 @@ def test_a_class_that_is_called_na_is_not_lost():
     assert Checklist.of("checklist.csv", KnownNames(["NA", "EU", "AS"])).classes_at(None) == ["EU", "NA"]
     Path("decisions.csv").write_text("action,path,label\nlabel,1.png,NA\n")
     assert read_decisions(Path("decisions.csv"))[0].label == "NA"
+
+
+@pytest.mark.parametrize(("yes", "no"), [("yes", "no"), ("x", ""), ("3", "0"), ("present", "absent")])
+def test_a_checklists_row_that_may_say_no_allows_nothing(yes, no):
+    known = KnownNames(["Total", "Jay"])
+    Path("checklist.csv").write_text(f"site,species,present\nnorth,Total,{yes}\n")
+    assert Checklist.of("checklist.csv", known).classes_at("north") == ["Total"]
+    Path("checklist.csv").write_text(f"site,species,present\nnorth,Total,{yes}\nnorth,Jay,{no}\n")
+    with pytest.raises(PartError, match=f"line 3: 'present' is '{no}'"):
+        Checklist.of("checklist.csv", known)

@@ -35,3 +35,8 @@ def test_a_column_of_ones_own_is_a_rank_if_it_nests_and_names_things(capsys):
     )
     assert read_taxonomy("t.csv", list("abcd")).ranks == ["brand", "category"]
     assert "not used: 'colour', 'price', 'shelf_id'" in capsys.readouterr().err
+
+
+def test_no_name_is_taken_for_a_total_or_a_kind_of_row():
+    Path("t.csv").write_text("model,drive\nTotal,Hybrid\nPrius,Hybrid\nLeaf,Electric\n")
+    assert read_taxonomy("t.csv", ["Total", "Prius", "Leaf"]).taxa["Total"] == ["Hybrid"]

@@ -8,6 +8,7 @@ from ....datasets.reading import NONE, Reading
 from ....photos.boxes import BoxOutside, Detection, with_box
 from ....photos.images import UnreadableImage, image_size
 from ....utils.errors import PartError, flag
+from ..classes import renamed
 from ..standards.records import BoxFile
 from .matching import match_boxes
 
@@ -27,7 +28,8 @@ def box_path(root: Path, path: str, detection: Detection, source: object) -> str
 def cropped_to(catalog: Catalog, box_file: BoxFile, reading: Reading) -> Catalog:
     """Each of a detector's boxes takes the label, the split and the group of its photograph."""
     photographs = {str(catalog.root / photo.path): photo.path for photo in catalog.photos()}
-    matched = match_boxes(box_file, photographs, reading.box_threshold, reading.wanted_categories)
+    categories = [name.strip() for name in (reading.box_categories or "").split(",") if name.strip()]
+    matched = match_boxes(box_file, photographs, reading.box_threshold, categories)
     splits, groups, problems = {}, {}, list(catalog.problems)
     for split, photos in catalog.splits.items():
         boxes = []
@@ -50,14 +52,8 @@ def cropped_to(catalog: Catalog, box_file: BoxFile, reading: Reading) -> Catalog
 
 def _without_empty_classes(catalog: Catalog) -> Catalog:
     """Such as a folder of frames that show nothing."""
-    used = sorted({photo.label for photo in catalog.photos()})
-    if len(used) == len(catalog.classes):
+    used = {catalog.classes[photo.label] for photo in catalog.photos()}
+    if not (gone := [name for name in catalog.classes if name not in used]):
         return catalog
-    new_label = {label: index for index, label in enumerate(used)}
-    gone = [name for label, name in enumerate(catalog.classes) if label not in new_label]
-    return replace(
-        catalog,
-        classes=[catalog.classes[label] for label in used],
-        splits={split: [Photo(path, new_label[k]) for path, k in photos] for split, photos in catalog.splits.items()},
-        notes=[*catalog.notes, f"These classes have no box, and are left out: {', '.join(gone)}."],
-    )
+    catalog.notes.append(f"These classes have no box, and are left out: {', '.join(gone)}.")
+    return renamed(catalog, {name: name for name in used})

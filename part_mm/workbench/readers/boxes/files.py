@@ -8,7 +8,7 @@ from ....photos.boxes import Detection
 from ....photos.files import files_under
 from ....utils.errors import PartError, some_of
 from ...tables.cells import key_of, original_text
-from ...tables.sheets import PATH_COLUMNS, PLACE_COLUMNS, Sheet, names_image
+from ...tables.sheets import PATH_COLUMNS, Sheet, names_image
 from ..standards import read_file
 from ..standards.camtrap_dp import media_table
 from ..standards.label_studio import UPLOAD
@@ -20,17 +20,19 @@ _CATEGORY_COLUMNS = (
     *("detection_category", "detection_class", "detection_label", "box_category"),
     *("category", "category_name", "class_name", "name", "class", "label", "species", "category_id", "class_id"),
 )
+_PLACE_COLUMNS = ("site", "location", "station", "camera", "deployment")
 # A column that sounds like one of these must not be passed over. By the heading to give it.
 _SOUNDS_LIKE = {"box_confidence": "conf|prob|score|certain", "box_category": "categ|class|cls|label|type"}
 
 
-def read_box_file(path: Path, encoding: str | None = None) -> BoxFile:
+def read_box_file(path: Path, encoding: str | None = None, finds_names: bool = True) -> BoxFile:
+    """Without `finds_names`, YOLO's classes stay numbers."""
     if not path.exists():
         raise PartError(f"--boxes {path} does not exist.")
     if path.is_dir():
-        return read_yolo(path, [file for file in files_under(path) if is_yolo_text(file)])
+        return read_yolo(path, [file for file in files_under(path) if is_yolo_text(file)], finds_names)
     if is_yolo_text(path):
-        return read_yolo(path.parent, [path])
+        return read_yolo(path.parent, [path], finds_names)
     found = read_file(media_table(path), encoding=encoding)
     if isinstance(found, BoxFile):
         return found
@@ -68,9 +70,8 @@ def _add(box_file: BoxFile, name: str, box: Detection | None, label: str, fault:
 
 
 def _from_table(sheet: Sheet) -> BoxFile:
-    # A lone cell that names no image is a note under the table.
-    rows = [row for row in sheet.rows if row.filled > 1 or any(map(names_image, row.cells))]
-    sheet.rows = [row for row in rows if not row.is_a_remark]
+    others = [row for row in sheet.rows if not any(map(names_image, row.cells))]  # such as a total or a note
+    sheet.rows = [row for row in sheet.rows if any(map(names_image, row.cells))]
     boxes = find_box_columns(sheet)
     if boxes is None:
         raise PartError(
@@ -90,10 +91,10 @@ def _from_table(sheet: Sheet) -> BoxFile:
             )
 
     box_file = BoxFile(sheet.path, "", {}, lists_every_photograph=False)
-    place, error = sheet.column(*PLACE_COLUMNS), sheet.column("error")
+    box_file.left_out = ["in a row that names no image"] * len(others)
+    place, error = sheet.column(*_PLACE_COLUMNS), sheet.column("error")
     place_of: dict[str, str] = {}
     for row, name, box in zip(sheet.rows, sheet.paths(path), boxes.detections(), strict=True):
-        sheet.cell(row, path)  # It refuses an empty one.
         if box and box.confidence is None and boxes.confidence_column is not None and not sheet.is_from_predict:
             raise PartError(f"{sheet.place(row)}: the box has no confidence. Write 1 for one that a person drew.")
         if place_of.setdefault(name, row.cell(place)) != row.cell(place):

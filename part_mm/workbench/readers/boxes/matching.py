@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from ....datasets.names import class_key
-from ....datasets.survey import folded
 from ....photos.boxes import Detection
 from ....utils.errors import PartError, some_of
+from ..paths import folded
 from ..standards.records import BoxFile
 
 PEOPLE_AND_VEHICLES = ("person", "people", "human", "vehicle")

@@ -61,7 +61,7 @@ def read(media: Sheet, encoding: str | None) -> Annotations | None:
 
 def _records(sheet: Sheet) -> list[Record]:
     keys = list(map(key_of, sheet.header))
-    rows = [row for row in sheet.rows if not row.is_a_remark]
+    rows = [row for row in sheet.rows if row.filled > 1]  # A lone cell is a note.
     return [defaultdict(str, zip(keys, row.cells, strict=False), line=str(row.line)) for row in rows]
 
 

@@ -45,14 +45,33 @@ def read(path: Path, tasks: list[dict[str, Any]]) -> Annotations:
 
 
 def _agreed(annotations: list[dict[str, Any]], task: Annotation) -> list[Annotation]:
-    """The regions of the last annotation, if all give the same labels. One marked as ground truth outranks the rest."""
+    """The regions that every annotation has. One marked as ground truth outranks the rest."""
     finished = [each for each in annotations if each["result"] and not each.get("was_cancelled")]
-    trusted = [each for each in finished if each.get("ground_truth")] or finished
+    standing = [each for each in finished if not _is_rejected(each)]
+    if not standing:
+        return [task._replace(left_out="a reviewer rejected it" if finished else "")]
+    trusted = [each for each in standing if each.get("ground_truth")] or standing
     versions = [_regions(each["result"], task) for each in trusted]
-    labels = [{item for region in regions for item in region.cells.items()} for regions in versions]
-    if any(each != labels[0] for each in labels):
-        return [task._replace(left_out="its annotators disagree")]
-    return versions[-1] if versions else [task]
+    agreed = [one for one in versions[-1] if all(any(_agree(one, other) for other in each) for each in versions)]
+    disputed = max(map(len, versions)) - len(agreed)
+    return [*agreed, *[task._replace(left_out="its annotators disagree")] * disputed]
+
+
+def _is_rejected(annotation: dict[str, Any]) -> bool:
+    """Its latest review counts."""
+    reviews = sorted(annotation.get("reviews") or [], key=lambda review: review.get("created_at") or "")
+    return annotation.get("last_action") == "rejected" or (bool(reviews) and reviews[-1].get("accepted") is False)
+
+
+def _agree(one: Annotation, other: Annotation) -> bool:
+    """The same labels and, for boxes, an intersection over union of at least a half."""
+    a, b = one.box, other.box
+    if a is None or b is None or a == b:
+        return a == b and one.cells == other.cells
+    width = max(0, min(a.x + a.width, b.x + b.width) - max(a.x, b.x))
+    height = max(0, min(a.y + a.height, b.y + b.height) - max(a.y, b.y))
+    union = a.width * a.height + b.width * b.height - width * height
+    return one.cells == other.cells and 2 * width * height >= union
 
 
 def _regions(results: list[dict[str, Any]], task: Annotation) -> list[Annotation]:

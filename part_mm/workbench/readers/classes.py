@@ -1,0 +1,67 @@
+"""The classes of a reading: those that the folders would give, renaming them, and names that may be a mistake."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...datasets.catalog import Catalog, Photo, Problem
+from ...datasets.names import class_key
+from ...datasets.readers.folders import read_folders
+from ...datasets.reading import Reading
+from ...datasets.survey import Survey
+from ...photos.files import natural
+from ...utils.errors import PartError, flag, some_of
+
+_SAY_UNLABELLED = ("unlabelled", "unlabeled", "no label", "unsorted", "not sure")
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])\W+(?=[^\W\d])")
+
+
+def class_of_each_image(survey: Survey, split: str | None = None) -> dict[str, str]:
+    """By path, if the folders alone would give a reading."""
+    try:
+        catalog = read_folders(survey, Reading(class_level=1))
+    except PartError:
+        return {}
+    top = "" if catalog.root == survey.root else catalog.root.relative_to(survey.root).as_posix() + "/"
+    photos = catalog.splits.get(split, []) if split else catalog.photos()
+    return {top + path: catalog.classes[label] for path, label in photos} if len(catalog.classes) > 1 else {}
+
+
+def renamed(catalog: Catalog, new_names: Mapping[str, str]) -> Catalog:
+    """The photographs of a class that gets no new name are left out, and counted."""
+    classes = sorted(set(new_names.values()), key=natural)
+    labels = {name: label for label, name in enumerate(classes)}
+    splits, problems = defaultdict(list), list(catalog.problems)
+    for split, photos in catalog.splits.items():
+        for path, label in photos:
+            if (name := catalog.classes[label]) in new_names:
+                splits[split].append(Photo(path, labels[new_names[name]]))
+            else:
+                problems.append(Problem(path, "without a label; left out"))
+    return replace(catalog, classes=classes, splits=dict(splits), problems=problems)
+
+
+def without_unlabelled(catalog: Catalog, reading: Reading) -> Catalog:
+    """Labelling tools, and `predict --copy-into`, have such names for photographs that have no class yet."""
+    doubtful = [name for name in catalog.classes if class_key(name.replace("-", " ")) in _SAY_UNLABELLED]
+    if doubtful and reading.skip_unlabelled:
+        return renamed(catalog, {name: name for name in catalog.classes if name not in doubtful})
+    if doubtful and not reading.layout:
+        raise PartError(
+            f"In {catalog.root}, {doubtful[0]!r} may be a class, or stand for photographs without one. "
+            f"{flag('layout', catalog.layout)} takes it as a class, and `--skip-unlabelled` leaves them out."
+        )
+    return catalog
+
+
+def spelt_twice(catalog: Catalog) -> list[Problem]:
+    """Classes whose names differ only in letter case, or in the spaces and marks between their words."""
+    by_letters = defaultdict(list)
+    for name in catalog.classes:
+        by_letters[_BETWEEN_WORDS.sub("", class_key(name))].append(name)
+    return [
+        Problem(first, f"one class spelt twice, also as {some_of(others)}. Merge or rename them")
+        for first, *others in by_letters.values()
+        if others
+    ]
