@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ...utils.errors import counted
 from .fonts import lettered
 
 _BLUE = "#0072b2"
+_BESIDE_A_POINT: dict[str, Any] = dict(textcoords="offset points", fontsize=8)
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -37,11 +37,6 @@ def _chart(figure: Figure, *place: int, **settings: Any) -> Any:
     return axes
 
 
-def _label(axes: Any, words: str, x: float, y: float) -> None:
-    """Above a point, on the side that has more room."""
-    axes.annotate(words, (x, y), (0, 7), textcoords="offset points", ha="right" if x > 30 else "left", fontsize=8)
-
-
 def training_curves(history: list[dict[str, float]]) -> bytes:
     figure = new_figure(9, 2.8)
     titles = {"loss": "Training loss", "top1": "Validation top-1 (%)"}
@@ -60,7 +55,8 @@ def reliability(bins: list[dict[str, Any]]) -> bytes:
     axes.plot([0, 100], [0, 100], ":", color="grey")
     axes.plot([b["score"] for b in bins], [b["accuracy"] for b in bins], "o-", color=_BLUE)
     for b in bins:
-        _label(axes, counted(b["count"], "photo"), b["score"], b["accuracy"])
+        axes.annotate(f"{b['count']:,}", (b["score"], b["accuracy"]), (-2, 7), ha="right", **_BESIDE_A_POINT)
+    axes.set_title("Each point has its number of photographs", fontsize=9)
     return figure_bytes(figure)
 
 
@@ -75,8 +71,10 @@ def precision_against_coverage(curve: list[dict[str, float]], marked: dict[str, 
     axes.plot(coverage, precision, color=_BLUE)
     in_view = [90, *low[len(low) // 4 :]]  # The first few bounds would squash the rest.
     if marked and marked["accepted"]:
-        axes.plot(marked["accepted"], marked["right"], "ko", clip_on=False)
-        _label(axes, f"--precision {marked['precision']:g}", marked["accepted"], marked["right"])
+        point = marked["accepted"], marked["right"]
+        axes.plot(*point, "ko", clip_on=False)
+        align = "right" if marked["accepted"] > 30 else "left"
+        axes.annotate(f"--precision {marked['precision']:g}", point, (0, -14), ha=align, **_BESIDE_A_POINT)
         in_view.append(marked["right"])
     axes.set_ylim(max(0, min(in_view) - 5), 101)
     axes.grid(axis="y", color="#e6ebf1")
