@@ -6,6 +6,7 @@ Without a test split, every other file of each class is taken for one, in name o
 
 accuracy   the defaults, beside the best plain probe of either backbone (see probes.py)
 few-shot   1, 2 and 5 photographs a class, beside the names alone and the photographs alone: means of ten draws
+day-one    a model from names, updated with 5, 20 and 60 labels drawn at random: means of ten draws
 framing    DINOv2-S on the whole photograph, on its middle, and as `fit` chooses
 unknown    how well strangers are told, where each quarter of the classes in turn is left out of training
 speed      each command's CPU time by default, as a ratio to float32, on the first data set. Use OMP_NUM_THREADS=1
@@ -26,7 +27,6 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from intervals import paired_difference
 from probes import best_of, embed, probe_answers, train_and_test
 from sklearn.metrics import roc_auc_score
@@ -37,17 +37,15 @@ from part_mm.compat.autocast import fastest_dtype
 from part_mm.datasets.catalog import Catalog, Photo
 from part_mm.datasets.layouts import read_catalog
 from part_mm.photos.files import files_under
-from part_mm.workbench.fitting.choosing import choose, unlike_halves
 from part_mm.workbench.fitting.class_names import name_embeddings
 from part_mm.workbench.fitting.plan import DEFAULT_BACKBONES
-from part_mm.workbench.fitting.solving import folds_to_choose_on, solve
-from part_mm.workbench.fitting.stacking import Stack
+from part_mm.workbench.fitting.solving import solve
 from part_mm.workbench.recognizers.frozen import FrozenNetwork
 from part_mm.workbench.recognizers.loading import recognizer_for, require_fit_record
 from part_mm.workbench.recognizers.published import load_network
 from part_mm.workbench.recognizers.recognizer import Outputs
 
-DRAWS, SHOTS = 10, (1, 2, 5)
+DRAWS, SHOTS, LABELS = 10, (1, 2, 5), (5, 20, 60)
 TIMED_CLASSES, TIMED_OF_A_CLASS = 3, 12
 DINOV2, SIGLIP2 = DEFAULT_BACKBONES
 
@@ -101,8 +99,26 @@ class Data:
     def names(self) -> Tensor:
         return name_embeddings([network(SIGLIP2)], self.model.classes)[SIGLIP2]
 
-    def top1(self, logits: Tensor) -> float:
-        return 100 * float((logits.argmax(1) == self.labels[self.test]).double().mean())
+    @cached_property
+    def whole(self) -> dict[str, Tensor]:
+        return {name: self.embeddings(name) for name in DEFAULT_BACKBONES}
+
+    def shuffled(self, seed: int) -> Tensor:
+        return torch.randperm(len(self.train), generator=torch.Generator().manual_seed(seed))
+
+    def names_alone(self) -> str:
+        logits = self.whole[SIGLIP2][self.test] @ self.names.T
+        return f"{100 * (logits.argmax(1) == self.labels[self.test]).double().mean():.1f}"
+
+    def top1(self, rows: Tensor, with_names: bool = True) -> tuple[float, float]:
+        """Of a model that learns from those rows: on the test split, and on the rows themselves."""
+        training = {name: each[rows] for name, each in self.whole.items()}
+        groups = self.groups[rows].unique(return_inverse=True)[1]
+        names = {SIGLIP2: self.names} if with_names else None
+        solution = solve(training, self.labels[rows], groups, len(self.names), names, torch.arange(len(rows)))
+        logits = solution.head(solution.neck(tuple(self.whole[name] for name in solution.used_backbones)))
+        right = 100.0 * (logits.argmax(1) == self.labels)
+        return float(right[self.test].mean()), float(right[rows].mean())
 
 
 def accuracy(data: Data) -> str:
@@ -122,22 +138,21 @@ def accuracy(data: Data) -> str:
 
 def few_shot(data: Data) -> str:
     """| Data | Names alone | One a class: alone; with names | Two | Five |"""
-    embeddings = {name: data.embeddings(name) for name in DEFAULT_BACKBONES}
-    new = torch.cat([F.normalize(each[data.test]) for each in embeddings.values()], 1)
-
-    def top1(shots: int, seed: int, names: dict[str, Tensor]) -> float:
-        shuffled = torch.randperm(len(data.train), generator=torch.Generator().manual_seed(seed))
-        rows = torch.cat([shuffled[data.labels[shuffled] == label][:shots] for label in range(len(data.names))])
-        labels, groups = data.labels[rows], data.groups[rows].unique(return_inverse=True)[1]
-        stack = Stack.of({name: each[rows] for name, each in embeddings.items()}, labels, len(data.names), names)
-        groups, folds, _ = folds_to_choose_on(labels, groups, copies=torch.arange(len(labels)))
-        chosen = choose(stack, folds, unlike_halves(stack, groups))
-        return data.top1(stack.solve(chosen).logits((new - stack.data.mean) / stack.data.spread))
-
-    cells = [f"{data.top1(embeddings[SIGLIP2][data.test] @ data.names.T):.1f}"]
+    cells = [data.names_alone()]
     for shots in SHOTS:
-        means = [fmean(top1(shots, seed, names) for seed in range(DRAWS)) for names in ({}, {SIGLIP2: data.names})]
+        orders = map(data.shuffled, range(DRAWS))
+        draws = [torch.cat([rows[data.labels[rows] == k][:shots] for k in range(len(data.names))]) for rows in orders]
+        means = [fmean(data.top1(rows, with_names)[0] for rows in draws) for with_names in (False, True)]
         cells.append(f"{means[0]:.1f}; {means[1]:.1f}")
+    return " | ".join(cells)
+
+
+def day_one(data: Data) -> str:
+    """| Data | Names alone | 5 labels: top-1; % of them given back | 20 | 60 |"""
+    cells = [data.names_alone()]
+    for count in LABELS:
+        top1, given_back = np.mean([data.top1(data.shuffled(seed)[:count]) for seed in range(DRAWS)], 0)
+        cells.append(f"{top1:.1f}; {given_back:.1f}")
     return " | ".join(cells)
 
 
@@ -209,7 +224,7 @@ def speed(root: Path, scratch: Path) -> None:
         print(f"| {name} | {exact:.1f} | {ratio} |", flush=True)
 
 
-TABLES = {"accuracy": accuracy, "few-shot": few_shot, "framing": framing, "unknown": unknown}
+TABLES = {"accuracy": accuracy, "few-shot": few_shot, "day-one": day_one, "framing": framing, "unknown": unknown}
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ class FitRecord:
     digests: list[str]
     splits: list[str]
     labels: list[int]
-    predicted: list[int]  # by a classifier that saw neither it nor its group. -1: it could not be judged
+    predicted: list[int]  # by a classifier that saw neither it nor its group. -1: it could not be evaluated
     scores: list[float]  # of that prediction
     rivals: list[int]  # its best class other than the label
     margins: list[float]  # the label's logit less the rival's

@@ -28,9 +28,17 @@ def current_checkpoint(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
         stored["memory"] = None
     if checkpoint["format_version"] == 4 and stored["fit"] and len(stored["split"].get("groups") or ()) >= 19:
         stored["config"]["calibrated_on_val_alone"] = True  # as a val split of that size then was
-    if stored["fit"]:  # Without this key, --parts 0 cannot be told from an update of a model without steady parts.
-        stored["config"].setdefault("parts_are_off", stored["config"].get("asked_parts") == 0)
+    if checkpoint["format_version"] < 5 and stored["fit"]:
+        _fit_from_format_4(stored["config"], len(stored["fit"]["groups"]))
     return stored
+
+
+def _fit_from_format_4(config: dict[str, Any], photographs: int) -> None:
+    """It did not say whether a framing was chosen, which it was from 100 training photographs on."""
+    config["model"]["head"]["type"] = "LinearHead"
+    config.setdefault("parts_are_off", config.get("asked_parts") == 0)
+    framed = [each for each in config["model"]["backbone"]["members"] if "framing" in each and photographs >= 100]
+    config["chosen_framing"] = {each["name"]: each["framing"] for each in framed}
 
 
 def _from_format_1(stored: dict[str, Any]) -> None:

@@ -213,7 +213,7 @@ def test_a_mistake_is_named(backbone, options, labels, said):
     [
         (dict(type="PARTHead", num_classes=4, in_channels=16), (8, 16)),
         (dict(type="RelationNeck", in_channels=16, channels=16, ffn_channels=8), (8, 16, 16, 16)),
-        (dict(type="RidgeHead", num_classes=4, in_channels=16, gallery_size=1), (8, 16)),
+        (dict(type="LinearHead", num_classes=4, in_channels=16, gallery_size=1), (8, 16)),
         (dict(type="BlendNeck", channels=[16]), (8, 16)),
     ],
 )

@@ -6,6 +6,7 @@ The files in format4/ are synthetic, and are never written again.
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,7 @@ import torch
 
 import part_mm
 from part_mm.formats.results import Result
+from part_mm.models.families import FAMILIES
 from part_mm.workbench.server.updates import Update
 from tests.helpers import weights
 from tests.released.test_format2 import assert_answers_hold, assert_holds, cells
@@ -72,6 +74,15 @@ def test_the_fitted_model_updates_with_its_decisions_and_taxonomy():
     changes = part_mm.fit("photos", "again", from_model="fitted/model.pth").changes
     assert (changes.added, changes.removed, changes.relabelled) == (0, 0, 0)
     assert torch.load("again/model.pth")["taxonomy"] == torch.load("fitted/model.pth")["taxonomy"]
+
+
+@pytest.mark.parametrize("folder", ["names", "day_one"])
+def test_a_model_from_names_updates_and_gives_its_labels_back(folder):
+    siglip = FAMILIES["tiny-siglip"]
+    FAMILIES["tiny-siglip"] = replace(siglip, frozen=replace(siglip.frozen, reads_names=True))  # `_project` undoes it
+    update = part_mm.fit("few", "again", from_model=f"{folder}/model.pth", parts=0)
+    assert (update.classes, update.changes.added) == (4, 4 if folder == "names" else 0)
+    assert [each.label for each in part_mm.predict(update.checkpoint, "few")] == ["amber", "amber", "teal", "teal"]
 
 
 def test_a_seasons_table_is_as_it_was_also_when_a_stopped_run_is_finished(cli):

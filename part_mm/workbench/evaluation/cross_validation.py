@@ -67,17 +67,17 @@ class Answers:
 
 class Fold(NamedTuple):
     left_out: Tensor  # rows
-    judged: Tensor  # those of them that are scored
+    evaluated: Tensor  # those of them that are scored
 
 
 def make_folds(labels: Tensor, groups: Tensor) -> list[Fold]:
     """Whole groups, dealt out so that each class is spread over the folds.
 
-    A photograph is judged only by a classifier that keeps at least a third of its class. With less, it would be much
-    worse than the final one. A group that has no photograph to judge is never left out.
+    A photograph is evaluated only by a classifier that keeps at least a third of its class. With less, it would be much
+    worse than the final one. A group that has no photograph to evaluate is never left out.
     """
-    can_be_judged = _leaves_enough(labels, groups)
-    dealt = groups[can_be_judged].unique()
+    can_be_evaluated = _leaves_enough(labels, groups)
+    dealt = groups[can_be_evaluated].unique()
     class_of_group = labels.new_zeros(int(groups.max()) + 1).scatter_reduce_(0, groups, labels, "amax")
     largest_first = dealt[groups.bincount()[dealt].argsort(descending=True, stable=True)]
     by_class = largest_first[class_of_group[largest_first].argsort(stable=True)]
@@ -85,12 +85,12 @@ def make_folds(labels: Tensor, groups: Tensor) -> list[Fold]:
     fold_of_group[by_class] = torch.arange(len(by_class)) % FOLDS
 
     fold_of = fold_of_group[groups]
-    is_judged = _leaves_enough(labels, fold_of)
+    is_evaluated = _leaves_enough(labels, fold_of)
     folds = []
     for fold in range(FOLDS):
         rows = (fold_of == fold).nonzero()[:, 0]
-        if is_judged[rows].any():
-            folds.append(Fold(rows, rows[is_judged[rows]]))
+        if is_evaluated[rows].any():
+            folds.append(Fold(rows, rows[is_evaluated[rows]]))
     return folds
 
 
@@ -138,6 +138,6 @@ def cross_validate(features: Tensor, labels: Tensor, num_classes: int, groups: T
     folds = make_folds(labels, groups)
     for fold, rest in zip(folds, moments_without_each(features, labels, num_classes, folds), strict=True):
         classifier = FoldClassifier.of(rest, shrinkage)
-        for rows in fold.judged.split(CHUNK):
+        for rows in fold.evaluated.split(CHUNK):
             answers.fill(rows, Answers.of(classifier.logits(features[rows]), labels[rows]))
     return answers

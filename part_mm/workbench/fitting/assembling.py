@@ -9,8 +9,8 @@ from mmpretrain.registry import MODELS
 from ...formats.preprocessing import Preprocessing
 from ...models.families import IMAGENET
 from ..recognizers.frozen import FrozenBackbones, FrozenNetwork
+from ..recognizers.linear_head import PrototypeParts
 from ..recognizers.prototypes import Prototypes
-from ..recognizers.ridge_head import PrototypeParts
 from .plan import FitPlan
 from .solving import Solution
 
@@ -47,10 +47,11 @@ def assemble(
         backbone=dict(type="FrozenBackbones", members=members, used=used, finder=finder),
         neck=dict(type="BlendNeck", channels=[network.channels for network in networks if network.name in used]),
         head=dict(
-            type="RidgeHead",
+            type="LinearHead",
             num_classes=head.num_classes,
             in_channels=head.fc.in_features,
             gallery_size=len(head.gallery),
+            correction_size=len(head.correction.keys) if head.correction else 0,
             parts=parts_config,
             unknown_below=head.unknown_below,
         ),
@@ -82,6 +83,7 @@ def _config(plan: FitPlan, model_config: dict[str, Any], size: int) -> Config:
             photographs_root=str(plan.catalog.root) if plan.catalog.splits else None,
             listed_classes=plan.listed_classes,
             asked_framing=plan.framing,
+            chosen_framing=plan.chosen_framing,
             asked_parts=plan.parts.count,
             parts_are_off=plan.parts.are_off,
             asked_unknown_below=plan.unknown_below,

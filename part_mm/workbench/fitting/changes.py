@@ -1,12 +1,19 @@
-"""What an update changed, judged on photographs that neither model had learned from when it answered."""
+"""What an update changed, evaluated on photographs that neither model had learned from when it answered."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 
 from ...datasets.names import KnownNames
 from ...formats.fit_record import FitRecord
+from ...formats.model_file import ModelCard
+from ...photos.content import digests
 from ...utils.errors import some_of
+from ..recognizers.loading import recognizer_for
+from ..recognizers.outputs import Outputs
+from .plan import EarlierFit, FitPlan
+from .run import Fitted
 
 
 @dataclass
@@ -27,6 +34,9 @@ class Changes:
     held_out_unscored: int = 0  # They are still in the data, but the new model cannot be scored on them.
     top1_after_by_earlier_labels: float | None = None  # of the compared ones, if any of them was relabelled
     classes_renamed: dict[str, str] = field(default_factory=dict)  # the new name, by the old one
+    earlier_answers: dict[str, str] = field(default_factory=dict)  # by path, of those that turned right or wrong
+    answers: dict[str, str] = field(default_factory=dict)  # the new model's, likewise
+    other: list[str] = field(default_factory=list)  # a sentence for each setting that differs
 
     def __str__(self) -> str:
         lines = [
@@ -34,6 +44,7 @@ class Changes:
             "relabelled."
         ]
         lines += [f"  Renamed {old} to {new}." for old, new in self.classes_renamed.items()]
+        lines += [f"  {sentence}" for sentence in self.other]
         if self.compared:
             where = f"{self.compared:,} photographs that neither had seen ({self.compared_on})"
             lines.append(f"  Top-1 on {where}: {self.top1_before:.1f} -> {self.top1_after:.1f}")
@@ -52,38 +63,35 @@ class Changes:
         return "\n".join(lines)
 
 
-def changes(
-    old: FitRecord, old_classes: list[str], new: FitRecord, new_classes: list[str], unscored: set[str]
-) -> Changes:
-    """Photographs are matched by content. Both models' answers are held against the labels as they are now.
-
-    `unscored` has the digests of the test and val photographs that the new model is not scored on.
-    """
+def changes(earlier: EarlierFit, plan: FitPlan, fitted: Fitted) -> Changes:
+    """Photographs are matched by content. Both models' answers are held against the labels as they are now."""
+    old, old_classes = earlier.record, earlier.card.classes
+    new, card = fitted.record, fitted.network.card
+    new_classes = card.classes
+    unscored = set(digests(plan.catalog.root / path for path in card.split.unscored))
     renamed = _renamed(old, old_classes, new, new_classes)
     old_classes = [renamed.get(name, name) for name in old_classes]
     old_labels = _training_labels(old, old_classes)
     new_labels = _training_labels(new, new_classes)
-    old_answers = {
-        digest: old_classes[predicted]
-        for digest, predicted in zip(old.digests, old.predicted, strict=True)
-        if predicted >= 0
-    }
-    answered_by_both = [
-        row for row, digest in enumerate(new.digests) if digest in old_answers and new.predicted[row] >= 0
-    ]
+    old_predicted = zip(old.digests, old.predicted, strict=True) if old.paths else _by_names_alone(earlier, plan, new)
+    old_answers = {digest: old_classes[label] for digest, label in old_predicted if label >= 0}
+    predicted = [*fitted.solution.held_out_labels.tolist(), *new.predicted[len(new.training_rows()) :]]
+    answered_by_both = [row for row, digest in enumerate(new.digests) if digest in old_answers and predicted[row] >= 0]
     available = {new.splits[row] for row in answered_by_both}
     split = next((name for name in ("test", "val") if name in available), "train")
     rows = [row for row in answered_by_both if new.splits[row] == split]
 
     was_right = {row: old_answers[new.digests[row]] == new_classes[new.labels[row]] for row in rows}
-    is_right = {row: new.predicted[row] == new.labels[row] for row in rows}
+    is_right = {row: predicted[row] == new.labels[row] for row in rows}
+    turned = [row for row in rows if is_right[row] != was_right[row]]
     old_held_out = _held_out_labels(old, old_classes)
     new_held_out = _held_out_labels(new, new_classes)
     relabelled = {digest for digest, label in new_held_out.items() if old_held_out.get(digest, label) != label}
     by_earlier_labels = None
     if any(new.digests[row] in relabelled for row in rows):
         earlier_labels = new_held_out | old_held_out
-        by_earlier_labels = 100 * fmean(new_classes[new.predicted[i]] == earlier_labels[new.digests[i]] for i in rows)
+        by_earlier_labels = 100 * fmean(new_classes[predicted[i]] == earlier_labels[new.digests[i]] for i in rows)
+    before, after = _settings(earlier.card), _settings(card)
     return Changes(
         classes_added=[name for name in new_classes if name not in old_classes],
         classes_removed=[name for name in old_classes if name not in new_classes],
@@ -95,13 +103,38 @@ def changes(
         compared=len(rows),
         top1_before=100 * fmean(was_right.values()) if rows else None,
         top1_after=100 * fmean(is_right.values()) if rows else None,
-        turned_right=[new.paths[row] for row in rows if is_right[row] and not was_right[row]],
-        turned_wrong=[new.paths[row] for row in rows if was_right[row] and not is_right[row]],
+        turned_right=[new.paths[row] for row in turned if is_right[row]],
+        turned_wrong=[new.paths[row] for row in turned if was_right[row]],
         held_out_relabelled=len(relabelled),
         held_out_removed=len(old_held_out.keys() - set(new.digests) - unscored),
         held_out_unscored=len(old_held_out.keys() & unscored),
         top1_after_by_earlier_labels=by_earlier_labels,
+        earlier_answers={new.paths[row]: old_answers[new.digests[row]] for row in turned},
+        answers={new.paths[row]: new_classes[predicted[row]] for row in turned},
+        other=[f"{name}: {after[name]}. Before: {before[name]}." for name in after if after[name] != before[name]],
     )
+
+
+def _by_names_alone(earlier: EarlierFit, plan: FitPlan, new: FitRecord) -> Iterator[tuple[str, int]]:
+    """Digests and answers. A model from names has learned from no photograph, so it may answer any."""
+    model = recognizer_for(earlier.path, str(plan.device), dtype=str(plan.dtype).removeprefix("torch."))
+    for row, outputs in model.cached_outputs([plan.catalog.root / path for path in new.paths], plan.catalog.banner):
+        if isinstance(outputs, Outputs):
+            yield new.digests[row], int(outputs.logits.argmax())
+
+
+def _settings(card: ModelCard) -> dict[str, str]:
+    backbone, head = card.config["model"]["backbone"], card.config["model"]["head"]
+    used = [member for member in backbone["members"] if member["name"] in backbone["used"]]
+    return {
+        "Backbones": " and ".join(f"{member['name']} on {in_words(member.get('framing', 1))}" for member in used),
+        "Parts": ", ".join(card.part_names) or "none",
+        'The threshold of "unknown"': f"{head['unknown_below']:g}",
+    }
+
+
+def in_words(framing: float) -> str:
+    return "the whole photograph" if framing == 1 else f"the middle {framing:.0%} of the photograph"
 
 
 def _renamed(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes: list[str]) -> dict[str, str]:

@@ -69,8 +69,7 @@ class HeldOut:
         # A weighted geometric mean, in which the cross-validated answers' own temperature is 1.
         weight = len(rows) / (cross_validated + len(rows))
         temperature = fit_temperature(head((embeddings,)), self.labels[rows]) ** weight
-        for parameter in head.fc.parameters():
-            parameter.div_(temperature)
+        head.divide_logits(temperature)
         solution.cross_validated = solution.cross_validated.at_temperature(temperature)
         solution.is_validated = True
 

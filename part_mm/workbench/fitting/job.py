@@ -76,7 +76,7 @@ def run_with_progress(plan: FitPlan, progress: Progress | None) -> Fitted | None
 
 def _save(plan: FitPlan, fitted: Fitted, folder: Path, draw_parts: DrawParts) -> FitResult:
     network = fitted.network
-    result = FitResult.of(folder / MODEL_FILE, fitted, plan.earlier)
+    result = FitResult.of(folder / MODEL_FILE, fitted, plan)
     fitted.model_file().save(result.checkpoint)
     if result.parts:
         draw_parts(network, [plan.catalog.root / path for path in _to_picture(fitted)], folder / PARTS_FILE)

@@ -23,7 +23,7 @@ class FitOptions:
         backbone: Up to three of dinov2-small, dinov2-small-378, dinov2-base, siglip2-base, timm's models, hf-hub:REPO
             and local-dir:FOLDER, with + between them. The default is dinov2-small+siglip2-base.
         framing: The share of each photograph's width and height, round its middle, that the backbones see: 1 is all of
-            it. The default, auto, takes 0.6 for a backbone that does clearly better so.
+            it. The default, auto, takes 0.6 for a backbone that does clearly better so. Updates keep it.
         parts: How many parts to find, or 0 for none. The default is 8.
         part_names: The parts' names, in the order of parts.png.
         from_model: An earlier fit. Its settings and parts are kept unless given, and the result says what changed.

@@ -44,6 +44,7 @@ class StoredBackbone(NamedTuple):
 
 
 class EarlierFit(NamedTuple):
+    path: str | Path
     card: ModelCard
     record: FitRecord
     prototypes: Prototypes | None
@@ -61,7 +62,7 @@ class EarlierFit(NamedTuple):
             arguments["name"]: StoredBackbone(dict(arguments), within(stored.weights, f"backbone.members.{index}."))
             for index, arguments in enumerate(stored.card.config["model"]["backbone"]["members"])
         }
-        return cls(stored.card, record, prototypes, backbones, stored.name_embeddings)
+        return cls(path, stored.card, record, prototypes, backbones, stored.name_embeddings)
 
 
 @dataclass
@@ -83,6 +84,7 @@ class FitPlan:
     listed_classes: list[str]  # by --classes
     backbones: list[str]
     framing: float | None  # None: it is chosen for each backbone
+    chosen_framing: dict[str, float]  # by backbone, now or by an earlier model. It is never chosen again
     parts: PartsPlan
     unknown_below: float | None
     skip_unreadable: bool
@@ -142,6 +144,7 @@ def plan_fit(options: FitOptions, device: torch.device, catalog: Catalog | None 
         listed_classes=listed,
         backbones=backbones,
         framing=settings.get("asked_framing") if options.framing is None else _framing(options.framing),
+        chosen_framing=dict(settings.get("chosen_framing", {})) if options.framing is None else {},
         parts=_plan_parts(options, backbones, earlier),
         unknown_below=settings.get("asked_unknown_below") if options.unknown_below is None else options.unknown_below,
         skip_unreadable=options.skip_unreadable,

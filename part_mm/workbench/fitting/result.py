@@ -10,11 +10,11 @@ from ...datasets.groups.evidence import PHOTOGRAPH_MORE
 from ...datasets.groups.seen import on_cut_bursts, on_unscored_classes
 from ...evaluation.accuracy import Accuracy
 from ...formats.model_file import MODEL_FILE
-from ...photos.content import digests
 from ...utils.errors import counted, some_of
 from ...utils.versions import FIT_FORMAT
-from .changes import Changes, changes
-from .plan import EarlierFit
+from .changes import Changes, changes, in_words
+from .choosing import NAMES_HELP
+from .plan import FitPlan
 from .run import Fitted
 
 FIT_FILE = "fit.json"
@@ -46,7 +46,7 @@ class FitResult:
     framing: dict[str, float] = field(default_factory=dict)  # of each backbone that predicts
 
     @classmethod
-    def of(cls, checkpoint: Path, fitted: Fitted, earlier: EarlierFit | None) -> "FitResult":
+    def of(cls, checkpoint: Path, fitted: Fitted, plan: FitPlan) -> "FitResult":
         card, record, solution = fitted.network.card, fitted.record, fitted.solution
         notes = [*fitted.notes, *_notes_on_the_score(fitted), *_notes_on_the_splits(fitted)]
         if not solution.knows_strangers and len(record.learned_labels()) == len(card.classes):
@@ -57,7 +57,6 @@ class FitResult:
             accuracies = dict(sorted(accuracies.items(), key=lambda item: item[0] != "cross-validated"))
         top1 = {name: accuracy.top1 for name, accuracy in accuracies.items()}
         cross_validated = accuracies.get("cross-validated")
-        unscored = set(digests(Path(card.photographs_root or "", path) for path in card.split.unscored))
         return cls(
             checkpoint=checkpoint,
             cross_validated_top1=top1.get("cross-validated"),
@@ -73,7 +72,7 @@ class FitResult:
             names_weight=solution.hyperparameters.names_weight,
             parts=card.part_names,
             unknown_below=solution.head.unknown_below,
-            changes=changes(earlier.record, earlier.card.classes, record, card.classes, unscored) if earlier else None,
+            changes=changes(plan.earlier, plan, fitted) if plan.earlier else None,
             notes=notes,
             accuracies=accuracies,
             framing={network.name: network.framing for network in fitted.network.backbone.predicting},
@@ -95,10 +94,9 @@ class FitResult:
     def _choices(self) -> str:
         backbones = []
         for name, weight in self.blend.items():
-            share = self.framing.get(name, 1)
-            view = "the whole photograph" if share == 1 else f"the middle {share:.0%} of the photograph"
+            view = in_words(self.framing.get(name, 1))
             backbones.append(f"{name} {weight:.0%}, on {view}" if weight else f"{name} left out, as it adds nothing")
-        names_help = "; the classes' names help" if self.names_weight > 0.1 else ""
+        names_help = "; the classes' names help" if self.names_weight > NAMES_HELP else ""
         return f"Backbones chosen: {'; '.join(backbones)}{names_help}"
 
     def summary(self, grouped_by: list[str]) -> str:

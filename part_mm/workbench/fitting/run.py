@@ -155,7 +155,7 @@ def _load_backbones(plan: FitPlan) -> list[Backbone]:
                 raise
     for backbone in backbones:
         backbone.network.to(plan.device)
-        backbone.network.framing = plan.framing or 1.0
+        backbone.network.framing = plan.framing or plan.chosen_framing.get(backbone.network.name, 1.0)
     return sorted(backbones, key=lambda backbone: sum(weight.numel() for weight in backbone.network.parameters()))
 
 
@@ -221,7 +221,7 @@ def _notes_on_downloads(not_at_hand: list[str], learned: Learned) -> list[str]:
         for name in not_at_hand
     ]
     if learned.lacks_text_tower:
-        notes.append("The classes' names are not used: what reads a new name cannot be downloaded.")
+        notes.append("The classes' names are not used: SigLIP 2's text encoder cannot be downloaded.")
     return notes
 
 

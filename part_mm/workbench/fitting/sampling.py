@@ -22,21 +22,23 @@ _LEAST_OF_A_CLASS = 20  # in a sample. With many classes, it then holds only som
 
 
 def choose_framing(embedder: Embedder, networks: list[FrozenNetwork]) -> None:
-    """Set each network's `framing`. They are in order of cost, and a dearer one is tried only if the last gained."""
-    catalog = embedder.plan.catalog
-    if embedder.plan.framing is not None or len(catalog.splits["train"]) < FEWEST_TO_FRAME:
+    """For those that have none yet. They are in order of cost, and a dearer one is tried only if the last gained."""
+    plan, catalog = embedder.plan, embedder.plan.catalog
+    unframed = [network for network in networks if network.name not in plan.chosen_framing]
+    if plan.framing is not None or not unframed or len(catalog.splits["train"]) < FEWEST_TO_FRAME:
         return
     stage = "Choosing the framing"
     whole = embedder.embed(_sample(catalog, FRAMING_SAMPLE), features_for(networks), stage, is_sample=True)
     if len({photo.label for photo in whole.photos}) < 2:
         return
     groups = from_the_first_process(lambda: group_training(catalog, whole, networks).numbers)
-    for network in networks:
+    for network in unframed:
         network.framing = MIDDLE
         cropped = embedder.embed(whole.photos, [f"{network.name}/embedding"], stage, is_sample=True)
         if not _gains(network, whole, cropped, torch.from_numpy(groups)):
             network.framing = 1.0
-            return
+            break
+    plan.chosen_framing |= {network.name: network.framing for network in unframed}
 
 
 def _gains(network: FrozenNetwork, whole: Embedded, cropped: Embedded, groups: Tensor) -> bool:

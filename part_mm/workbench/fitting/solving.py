@@ -10,21 +10,23 @@ import torch
 from torch import Tensor
 
 from ...evaluation.accuracy import can_be_scored
+from ...evaluation.discriminant import Moments
 from ..evaluation.cross_validation import Answers, Fold, make_folds
 from ..evaluation.familiarity import Familiarity, Spread, calibrated
-from ..recognizers.ridge_head import BlendNeck, RidgeHead
-from .choosing import choose, unlike_halves
-from .stacking import Hyperparameters, Stack, names_weights
+from ..recognizers.linear_head import BlendNeck, LinearHead
+from .choosing import choose
+from .stacking import Hyperparameters, Stack, Standardised, names_weights
 from .strangers import fit_familiarity
 
 
 @dataclass
 class Solution:
     neck: BlendNeck
-    head: RidgeHead
+    head: LinearHead
     blend: dict[str, float]  # every backbone that was tried, with its share of the weight
     hyperparameters: Hyperparameters
     cross_validated: Answers  # none, if no honest score exists
+    held_out_labels: Tensor  # (N,) predicted without their group, also where they make no score. -1: none
     is_validated: bool  # Something was held out to choose and calibrate on, even if it gives no honest score.
     knows_strangers: bool  # There were enough photographs to place the threshold of "unknown".
     held_out_distances: Tensor  # that placed it. A val split adds to them.
@@ -49,19 +51,25 @@ def solve(
         names: The classes' names (K,C), under the one backbone in whose space they lie.
         copies: Finer groups (N,), of copies alone. Where `groups` leave no honest score, the choices are made on these.
     """
-    stack = Stack.of(embeddings, labels, num_classes, names)
-    groups, folds, is_scored = folds_to_choose_on(labels, groups, copies)
-    is_scored = is_scored and 2 * len(labels.unique()) > num_classes
-    chosen = choose(stack, folds, unlike_halves(stack, groups))
-    cross_validated = stack.cross_validate(folds, chosen) if is_scored else Answers.none_yet(labels, num_classes)
+    kept_whole, folds, is_scored = folds_to_choose_on(labels, groups, copies)
+    chosen = choose(Stack.of(Standardised.of(embeddings), labels, num_classes, names or {}), folds, kept_whole)
     blend = {name: chosen.weights.get(name, 0.0) / sum(chosen.weights.values()) for name in embeddings}
-    neck, head, familiarity = _neck_and_head(stack, chosen, blend, folds)
+
+    # From here on the features are the neck's: of the used backbones, scaled so that a cosine follows the blend.
+    data = Standardised.of({name: embeddings[name] for name in chosen.weights}, blend)
+    stack = Stack.of(data, labels, num_classes, names or {})
+    is_scored = is_scored and 2 * len(labels.unique()) > num_classes
+    cross_validated = held_out = stack.cross_validate(folds if is_scored else [], chosen)
+    if chosen.is_corrected:  # A class that a fold takes whole is known by its name, so any group can be held out.
+        held_out = stack.cross_validate(make_folds(torch.zeros_like(labels), groups), chosen)
+    neck, head, familiarity = _neck_and_head(stack, chosen, folds)
     return Solution(
         neck=neck,
         head=head,
         blend=blend,
         hyperparameters=chosen,
         cross_validated=cross_validated,
+        held_out_labels=held_out.predicted,
         is_validated=bool(folds),
         knows_strangers=familiarity.has_threshold,
         held_out_distances=familiarity.held_out,
@@ -71,7 +79,10 @@ def solve(
 def folds_to_choose_on(labels: Tensor, groups: Tensor, copies: Tensor | None) -> tuple[Tensor, list[Fold], bool]:
     """The groups that they keep whole, the folds, and whether those give an honest score."""
     folds = make_folds(labels, groups)
-    is_scored = _can_be_scored(folds, labels, groups)
+    is_evaluated = torch.zeros(len(labels), dtype=torch.bool)
+    for fold in folds:
+        is_evaluated[fold.evaluated] = True
+    is_scored = can_be_scored(labels.numpy(), groups.numpy(), is_evaluated.numpy())
     if is_scored or copies is None:
         return groups, folds, is_scored
     return copies, make_folds(labels, copies), False
@@ -81,7 +92,7 @@ def solve_from_names(names: Mapping[str, Tensor]) -> Solution:
     """From the classes' names (K,C) alone, under the backbone in whose space they lie."""
     ((backbone, texts),) = names.items()
     num_classes, channels = texts.shape
-    head = RidgeHead(num_classes, channels, gallery_size=0)
+    head = LinearHead(num_classes, channels, gallery_size=0)
     head.fc.load_state_dict({"weight": names_weights(texts), "bias": torch.zeros(num_classes)})
     head.familiarity_scale = calibrated(Spread(head.whitening, head.centres), torch.zeros(0)).scale
     return Solution(
@@ -90,47 +101,34 @@ def solve_from_names(names: Mapping[str, Tensor]) -> Solution:
         blend={backbone: 1.0},
         hyperparameters=Hyperparameters({backbone: 0.0}, {backbone: 1.0}, names_weight=1.0),
         cross_validated=Answers.none_yet(torch.zeros(0, dtype=torch.long), num_classes),
+        held_out_labels=torch.zeros(0, dtype=torch.long),
         is_validated=False,
         knows_strangers=False,
         held_out_distances=torch.zeros(0),
     )
 
 
-def _can_be_scored(folds: list[Fold], labels: Tensor, groups: Tensor) -> bool:
-    is_judged = torch.zeros(len(labels), dtype=torch.bool)
-    for fold in folds:
-        is_judged[fold.judged] = True
-    return can_be_scored(labels.numpy(), groups.numpy(), is_judged.numpy())
-
-
 def _neck_and_head(
-    stack: Stack, chosen: Hyperparameters, blend: dict[str, float], folds: list[Fold]
-) -> tuple[BlendNeck, RidgeHead, Familiarity]:
-    """The stack's features become the gallery, so it is of no use after this."""
-    data = stack.data
-    weight, bias = stack.solve(chosen)
-
-    # The neck drops the backbones that have no weight, and scales the rest so that a cosine follows the blend.
-    scale = torch.zeros(len(data.mean))
-    for name, channels in data.channels.items():
-        scale[channels] = blend[name] ** 0.5
-    used = scale > 0
-    widths = [channels.stop - channels.start for name, channels in data.channels.items() if blend[name]]
+    stack: Stack, chosen: Hyperparameters, folds: list[Fold]
+) -> tuple[BlendNeck, LinearHead, Familiarity]:
+    data, gallery = stack.data, stack.data.features
+    widths = [channels.stop - channels.start for channels in data.channels.values()]
     neck = BlendNeck(widths)
-    neck.load_state_dict({"mean": data.mean[used], "scale": (scale / data.spread)[used]})
-    gallery = data.features if used.all() else data.features[:, used]
-    gallery *= scale[used]
+    neck.load_state_dict({"mean": data.mean, "scale": 1 / data.spread})
 
+    moments = (Moments.of(data.of_backbone(name), stack.labels, stack.num_classes) for name in chosen.weights)
+    classifier, correction = stack.solve(chosen, moments)
     familiarity = fit_familiarity(gallery, widths, stack.labels, stack.num_classes, folds)
-    head = RidgeHead(stack.num_classes, in_channels=sum(widths), gallery_size=len(gallery))
+    head = LinearHead(stack.num_classes, in_channels=sum(widths), gallery_size=len(gallery))
     head.load_state_dict(
         {
-            "fc.weight": weight[:, used] / scale[used],
-            "fc.bias": bias,
+            "fc.weight": classifier.linear.weight,
+            "fc.bias": classifier.linear.bias,
             "whitening": familiarity.spread.whitening,
             "centres": familiarity.spread.centres,
             "familiarity_scale": familiarity.scale,
             "gallery": gallery,
         }
     )
+    head.correction = correction
     return neck, head, familiarity

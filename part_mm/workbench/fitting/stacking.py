@@ -1,25 +1,27 @@
-"""The classifier of `fit`: a weighted sum of each backbone's discriminant, and of the likeness to the classes' names.
+"""The classifier of `fit`: a weighted sum of each backbone's discriminant, and of the cosine to the classes' names.
 
 Shapes: N photographs, D channels of all the backbones, K classes.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...evaluation.discriminant import CHUNK, Moments
+from ...evaluation.discriminant import CHUNK, Moments, discriminant
 from ..evaluation.cross_validation import Answers, Fold, FoldClassifier, LinearClassifier, moments_without_each
+from ..recognizers.correction import KernelCorrection
 
 NAMES_SCALE = 110.0  # from a cosine to a logit, as SigLIP 2 learned it
+MOST_CORRECTED = 1000  # photographs in a `KernelCorrection`, whose cost grows as their cube
+USUAL_SPREAD = 0.3  # of embeddings of length 1. It serves where there is only one photograph
 
 
 @dataclass
 class Standardised:
-    """The backbones' embeddings side by side. Each is put at length 1, centred, and scaled to a mean length of 1."""
+    """The backbones' embeddings side by side. Each is put at length 1, centred, and scaled by its share."""
 
     features: Tensor  # (N,D)
     mean: Tensor  # (D,)
@@ -27,7 +29,8 @@ class Standardised:
     channels: dict[str, slice]  # of each backbone
 
     @classmethod
-    def of(cls, embeddings: Mapping[str, Tensor]) -> "Standardised":
+    def of(cls, embeddings: Mapping[str, Tensor], shares: Mapping[str, float] | None = None) -> "Standardised":
+        """A backbone's share is the mean squared length of its features, by default 1."""
         count = len(next(iter(embeddings.values())))
         width = sum(embedding.shape[1] for embedding in embeddings.values())
         result = cls(torch.empty(count, width), torch.empty(width), torch.empty(width), {})
@@ -39,7 +42,8 @@ class Standardised:
             F.normalize(embedding, dim=1, out=block)
             result.mean[channels] = block.mean(0)
             block -= result.mean[channels]
-            result.spread[channels] = block.norm(dim=1).square().mean().sqrt().clamp(min=1e-3)
+            spread = block.norm(dim=1).square().mean().sqrt().clamp(min=1e-3) if count > 1 else USUAL_SPREAD
+            result.spread[channels] = spread / (shares[name] ** 0.5 if shares else 1)
             block /= result.spread[channels]
         return result
 
@@ -52,11 +56,12 @@ class Hyperparameters:
     weights: dict[str, float]  # of each used backbone's logits
     shrinkages: dict[str, float]  # of each one's covariance, from 0 to 1
     names_weight: float = 0.0
+    is_corrected: bool = False  # by a `KernelCorrection`
 
     def scaled(self, factor: float) -> "Hyperparameters":
         """Those that give `factor` times the logits."""
         weights = {backbone: factor * weight for backbone, weight in self.weights.items()}
-        return Hyperparameters(weights, self.shrinkages, factor * self.names_weight)
+        return replace(self, weights=weights, names_weight=factor * self.names_weight)
 
 
 @dataclass
@@ -64,78 +69,65 @@ class Stack:
     data: Standardised
     labels: Tensor
     num_classes: int
-    names: dict[str, LinearClassifier] = field(default_factory=dict)  # under the one backbone that can read them
+    names: dict[str, LinearClassifier]  # under the one backbone that can read them
 
     @classmethod
-    def of(
-        cls, embeddings: Mapping[str, Tensor], labels: Tensor, num_classes: int, names: Mapping[str, Tensor] | None
-    ) -> "Stack":
-        data = Standardised.of(embeddings)
-        classifiers = {backbone: _name_classifier(data, backbone, texts) for backbone, texts in (names or {}).items()}
-        return cls(data, labels, num_classes, classifiers)
+    def of(cls, data: Standardised, labels: Tensor, num_classes: int, names: Mapping[str, Tensor]) -> "Stack":
+        readers = names.keys() & data.channels
+        return cls(data, labels, num_classes, {name: _name_classifier(data, name, names[name]) for name in readers})
 
-    @cached_property
-    def stand_ins(self) -> Tensor:
-        """(K,): each class itself or, where it has no photograph, the class whose photographs suit its name best.
-
-        The two then tie on the photographs, and their names decide between them.
-        """
-        counts = self.labels.bincount(minlength=self.num_classes)
-        stand_ins = torch.arange(self.num_classes)
-        if counts.all():
-            return stand_ins
-        for backbone, names in self.names.items():
-            features = self.data.of_backbone(backbone)
-            means = torch.zeros(self.num_classes, features.shape[1]).index_add_(0, self.labels, features)[counts > 0]
-            means /= counts[counts > 0, None]
-            suits = torch.cat([names.logits(some).log_softmax(1)[:, counts == 0] for some in means.split(CHUNK)])
-            stand_ins[counts == 0] = counts.nonzero()[suits.argmax(0), 0]
-        return stand_ins
-
-    def classifier(self, moments: Moments, shrinkage: float) -> FoldClassifier:
-        (weight, bias), is_absent = FoldClassifier.of(moments, shrinkage)
-        rows = self.stand_ins
-        return FoldClassifier(LinearClassifier(weight[rows], bias[rows]), is_absent[rows])
+    def of_photographed_classes(self) -> "Stack":
+        classes, labels = self.labels.unique(return_inverse=True)
+        names = {name: LinearClassifier(each.weight[classes], each.bias[classes]) for name, each in self.names.items()}
+        return replace(self, labels=labels, num_classes=len(classes), names=names)
 
     def moments_without_each(self, backbone: str, folds: list[Fold]) -> Iterator[Moments]:
         return moments_without_each(self.data.of_backbone(backbone), self.labels, self.num_classes, folds)
 
     def cross_validate(self, folds: list[Fold], chosen: Hyperparameters) -> Answers:
-        """Each judged photograph's answer by the classifier of the other folds."""
+        """Each evaluated photograph's answer by the classifier of the other folds."""
         answers = Answers.none_yet(self.labels, self.num_classes)
         for rows, logits in self.held_out_logits(folds, chosen):
             answers.fill(rows, Answers.of(logits, self.labels[rows]))
         return answers
 
     def held_out_logits(self, folds: list[Fold], chosen: Hyperparameters) -> Iterator[tuple[Tensor, Tensor]]:
-        """Some judged rows (n,) at a time, with their logits (n,K)."""
-        fixed = self._names_term(chosen)
-        rests = {backbone: self.moments_without_each(backbone, folds) for backbone in chosen.weights}
+        """Some evaluated rows (n,) at a time, with their logits (n,K)."""
+        rests = [self.moments_without_each(backbone, folds) for backbone in chosen.weights]
         for fold in folds:
-            classifiers = {name: self.classifier(next(rests[name]), chosen.shrinkages[name]) for name in rests}
-            for rows in fold.judged.split(CHUNK):
-                logits = fixed.logits(self.data.features[rows])
-                for backbone, classifier in classifiers.items():
-                    logits += chosen.weights[backbone] * classifier.logits(self.data.of_backbone(backbone)[rows])
-                yield rows, logits
+            classifier, correction = self.solve(chosen, map(next, rests), fold.left_out)
+            for rows in fold.evaluated.split(CHUNK):
+                logits = classifier.logits(self.data.features[rows])
+                yield rows, correction(self.data.features[rows], logits) if correction else logits
 
-    def solve(self, chosen: Hyperparameters) -> LinearClassifier:
-        """On all D channels, from every photograph."""
-        weight, bias = self._names_term(chosen)
-        for backbone, factor in chosen.weights.items():
-            moments = Moments.of(self.data.of_backbone(backbone), self.labels, self.num_classes)
-            of_backbone = self.classifier(moments, chosen.shrinkages[backbone]).linear
-            weight[:, self.data.channels[backbone]] += factor * of_backbone.weight
-            bias += factor * of_backbone.bias
-        return LinearClassifier(weight, bias)
+    def solve(
+        self, chosen: Hyperparameters, moments: Iterable[Moments], left_out: Tensor | None = None
+    ) -> tuple[FoldClassifier, KernelCorrection | None]:
+        """On all D channels, from each used backbone's moments, which are without the rows `left_out`."""
+        weight, bias = self.names_term(chosen.names_weight)
+        for (backbone, factor), own in zip(chosen.weights.items(), moments, strict=True):
+            own_weight, own_bias = discriminant(own, chosen.shrinkages[backbone])
+            weight[:, self.data.channels[backbone]] += factor * own_weight
+            bias += factor * own_bias
+        classifier = FoldClassifier(LinearClassifier(weight, bias), own.counts == 0)
+        if not chosen.is_corrected:
+            return classifier, None
 
-    def _names_term(self, chosen: Hyperparameters) -> LinearClassifier:
-        """It is the same in every fold."""
+        rows = torch.randperm(len(self.labels), generator=torch.Generator().manual_seed(0))
+        rows = (rows if left_out is None else rows[~torch.isin(rows, left_out)])[:MOST_CORRECTED]
+        correction = KernelCorrection(self.num_classes, len(self.data.mean), len(rows)).requires_grad_(False)
+        correction.names.load_state_dict(self.names_term(1)._asdict())
+        correction.has_photographs = ~classifier.is_absent
+        correction.fit(self.data.features[rows], classifier.logits(self.data.features[rows]), self.labels[rows])
+        return classifier, correction
+
+    def names_term(self, factor: float) -> LinearClassifier:
+        """On all D channels. It is the same in every fold."""
         weight = torch.zeros(self.num_classes, len(self.data.mean))
         bias = torch.zeros(self.num_classes)
         for backbone, names in self.names.items():
-            weight[:, self.data.channels[backbone]] = chosen.names_weight * names.weight
-            bias += chosen.names_weight * names.bias
+            weight[:, self.data.channels[backbone]] = factor * names.weight
+            bias += factor * names.bias
         return LinearClassifier(weight, bias)
 
 

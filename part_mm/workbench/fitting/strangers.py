@@ -25,8 +25,8 @@ def fit_familiarity(
     backbones = [slice(0, width)]
     if len(widths) > 1:
         backbones += [slice(sum(widths[:i]), sum(widths[: i + 1])) for i in range(len(widths))]
-    step = 1 + sum(len(fold.judged) for fold in folds) // MOST_HELD_OUT
-    folds = [Fold(fold.left_out, fold.judged[::step]) for fold in folds]
+    step = 1 + sum(len(fold.evaluated) for fold in folds) // MOST_HELD_OUT
+    folds = [Fold(fold.left_out, fold.evaluated[::step]) for fold in folds]
 
     separations = torch.tensor([_separation(embeddings[:, each], labels, num_classes, folds) for each in backbones])
     separations[0] += CLEARLY_BETTER
@@ -34,7 +34,7 @@ def fit_familiarity(
     chosen = embeddings[:, channels]
     held_out = [torch.zeros(0)]
     for fold, rest in zip(folds, moments_without_each(chosen, labels, num_classes, folds), strict=True):
-        held_out.append(log_distance(chosen[fold.judged], spread_of(rest)))
+        held_out.append(log_distance(chosen[fold.evaluated], spread_of(rest)))
 
     # The other channels get no weight.
     of_channels = spread_of(Moments.of(chosen, labels, num_classes))
@@ -53,7 +53,7 @@ def _separation(embeddings: Tensor, labels: Tensor, num_classes: int, folds: lis
     by_fold = []
     for turn, fold in enumerate(folds):
         is_stranger = (labels + turn) % _STRANGERS_ONE_IN == 0
-        known = fold.judged[~is_stranger[fold.judged]]
+        known = fold.evaluated[~is_stranger[fold.evaluated]]
         strangers = is_stranger.nonzero()[:, 0]
         left_out = torch.cat([fold.left_out, strangers]).unique()
         rest = whole - Moments.of(embeddings, labels, num_classes, left_out)

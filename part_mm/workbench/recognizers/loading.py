@@ -19,7 +19,7 @@ from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard, ModelFile
 from ...models.building import SkipRandomWeights, build_model, fold_batch_norm
 from ...utils.errors import PartError
-from . import frozen, ridge_head  # noqa: F401  (They register the layers of a model from `fit`.)
+from . import frozen, linear_head  # noqa: F401  (They register the layers of a model from `fit`.)
 from .exported import is_an_export
 from .fitted import FittedRecognizer
 from .recognizer import Recognizer

@@ -29,9 +29,9 @@ from ...utils.errors import PartError
 from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.label_margins import LabelMargin
 from ..evaluation.scored import Scored
+from .linear_head import LinearHead
 from .outputs import Outputs
 from .part_maps import PartMap
-from .ridge_head import RidgeHead
 
 _CANDIDATES = 6  # of a class, for an explanation. Each may cost a search for its parts
 
@@ -208,7 +208,7 @@ class Recognizer(ABC):
     @property
     def parts_have_identity(self) -> bool:
         """Whether part k, if it has parts, is the same thing in every photograph."""
-        return isinstance(self.network.head, RidgeHead)
+        return isinstance(self.network.head, LinearHead)
 
     @property
     @abstractmethod
@@ -256,7 +256,7 @@ class Recognizer(ABC):
     @property
     def can_update(self) -> bool:
         """By `fit --from`, which solves such a head again."""
-        return isinstance(self.network.head, RidgeHead)
+        return isinstance(self.network.head, LinearHead)
 
     def read_data(self, data_root: str | Path | None, reading: Mapping[str, Any] | None = None) -> Catalog:
         """A data set, read with the settings that the model remembers for it."""

@@ -237,9 +237,7 @@ class ReviewSession:
             result["not_learned"] = updates.not_learned(outcome, update.learned, set(update.passed_over))
             root, changes = self._require_log().root, result["changes"]
             for name in "turned_right", "turned_wrong":
-                answers = updates.turned(
-                    update, self.served.recognizer.card, changes[name], changes.get("classes_renamed", {})
-                )
+                answers = updates.turned(update, self.served.recognizer.card, changes, changes[name])
                 offered = [self.photographs.offer(root, path) for path in changes[name]]
                 changes[name] = [photograph | each for photograph, each in zip(offered, answers, strict=True)]
             state["result"] = result

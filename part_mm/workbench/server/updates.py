@@ -117,21 +117,18 @@ def newest_kept(identity: str, home: Path) -> Update | None:
     return line[-1] if line else None
 
 
-def turned(update: Update, earlier: ModelCard, paths: list[str], renamed: dict[str, str]) -> list[dict[str, str]]:
+def turned(update: Update, earlier: ModelCard, changes: dict[str, Any], paths: list[str]) -> list[dict[str, str]]:
     """For photographs that both models have answered: each one's label, and its answer before and now."""
-    old, new, classes = earlier.fit, update.card.fit, update.card.classes
-    assert old is not None and new is not None
-    before = {digest: label for digest, label in zip(old.digests, old.predicted, strict=True) if label >= 0}
-    earlier_classes = [renamed.get(name, name) for name in earlier.classes]
-    row_of = {path: row for row, path in enumerate(new.paths)}
-    return [
-        dict(
-            label=classes[new.labels[row]],
-            before=earlier_classes[before[new.digests[row]]],
-            now=classes[new.predicted[row]],
-        )
-        for row in map(row_of.__getitem__, paths)
-    ]
+    before, now = changes.get("earlier_answers"), changes.get("answers")
+    if before is None or now is None:  # The update is from release 0.4, and both models' records have the answers.
+        old, new, renamed = earlier.fit, update.card.fit, changes.get("classes_renamed", {})
+        assert old is not None and new is not None
+        earlier_classes = [renamed.get(name, name) for name in earlier.classes]
+        by_digest = {digest: label for digest, label in zip(old.digests, old.predicted, strict=True) if label >= 0}
+        rows = {path: new.paths.index(path) for path in paths}
+        before = {path: earlier_classes[by_digest[new.digests[row]]] for path, row in rows.items()}
+        now = {path: update.card.classes[new.predicted[row]] for path, row in rows.items()}
+    return [dict(label=update.learned[path], before=before[path], now=now[path]) for path in paths]
 
 
 def not_learned(outcome: Outcome, learned: dict[str, str], passed_over: Collection[str]) -> list[str]:

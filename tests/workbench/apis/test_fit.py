@@ -132,7 +132,7 @@ def test_little_data_ends_well(seeds, scored, tiny, tmp_path):
             write_image(tmp_path / "d" / name / f"{i}.png", photo(seed))
     result = part_mm.fit("d", backbone=tiny)
     assert (result.cross_validated_top1 is not None, result.unknown_below) == (scored, 0)
-    assert any("one photograph or one group" in note for note in result.notes) == (seeds["b"] != [3, 4, 5])
+    assert any("scored by cross-validation" in note for note in result.notes) == (seeds["b"] != [3, 4, 5])
     (found,) = part_mm.predict(result.checkpoint, photo(0), channels="BGR")
     assert np.isfinite([found.score, found.familiarity]).all()
     assert found.label == "a" or seeds["b"] == [0] * 3

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import part_mm
+from part_mm.formats.migrations import current_checkpoint
 from part_mm.photos.images import read_image, write_image
 from part_mm.workbench.recognizers.frozen import FrozenNetwork
 from part_mm.workbench.recognizers.prototypes import STEADY, steadiness
@@ -51,6 +52,26 @@ def test_the_crop_is_chosen_where_the_shelf_misleads_and_every_command_follows_i
     score = record["scores"][record["paths"].index("test/red/2-0.png")]
     assert [each.score for each in found] == pytest.approx([score] * 4, abs=1e-3)
     assert [each.familiarity for each in found] == pytest.approx([found[0].familiarity] * 4, abs=1e-3)
+
+
+def test_an_update_keeps_the_framing_until_it_is_asked_for_again(tiny, tinted, monkeypatch):
+    choices = iter([True, False])
+    monkeypatch.setattr("part_mm.workbench.fitting.sampling.FEWEST_TO_FRAME", 10)
+    monkeypatch.setattr("part_mm.workbench.fitting.sampling.crop_is_clearly_better", lambda *given: next(choices))
+    first = fit(tinted / "test")
+    second = fit(tinted / "test", from_model=first.checkpoint)
+    assert first.framing == second.framing == torch.load(second.checkpoint)["config"]["chosen_framing"]
+    assert (second.framing, second.changes.other) == ({"tiny-dino": 0.6}, [])
+    changes = fit(tinted / "test", from_model=second.checkpoint, framing="auto").changes
+    assert "tiny-dino on the whole photograph. Before: tiny-dino on the middle 60%" in str(changes)
+
+
+@pytest.mark.parametrize(("photographs", "chosen"), [(99, {}), (100, {"tiny-dino": 0.6})])
+def test_format_4_had_chosen_its_framing_if_it_had_enough_photographs(photographs, chosen, fitted_on_overlapping):
+    stored = torch.load(fitted_on_overlapping.checkpoint) | {"format_version": 4}
+    stored["config"]["model"]["backbone"]["members"][0]["framing"] = 0.6
+    stored["fit"]["groups"] = list(range(photographs))
+    assert current_checkpoint(stored)["config"]["chosen_framing"] == chosen
 
 
 def test_compact_parts_on_several_things_are_not_steady():

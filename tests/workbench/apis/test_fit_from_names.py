@@ -52,6 +52,28 @@ def test_an_update_keeps_the_classes_that_still_have_no_photograph(by_name, tint
     assert (whole.classes, whole.test_top1, whole.unknown_below) == (4, 100, 0.05)
 
 
+def test_the_first_update_gives_its_labels_back_and_is_compared_with_the_names(by_name, tinted):
+    paths = [path for name in list(TINTS)[:3] for path in sorted(tinted.glob(f"train/{name}/*"))[:3]]
+    labels = [path.parent.name for path in paths]
+    for path, label in zip(paths, labels, strict=True):
+        Path("labelled", label).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, Path("labelled", label))
+    before = [each.label.lower() for each in part_mm.predict(by_name, paths)]
+    update = part_mm.fit("labelled", from_model=by_name, parts=0, reading=dict(no_groups=True))
+    changes = update.changes
+    assert (changes.compared, changes.compared_on) == (9, "cross-validation")
+    assert changes.top1_before == pytest.approx(100 * np.mean(np.equal(before, labels)))
+    assert changes.top1_before < changes.top1_after
+    assert changes.answers.keys() == changes.earlier_answers.keys() == {*changes.turned_right, *changes.turned_wrong}
+    assert all(changes.answers[path] == Path(path).parent.name for path in changes.turned_right)
+
+    part_mm.export(update.checkpoint, "int8.onnx", int8=True)  # It checks the float32 graph's logits on the way.
+    for model in update.checkpoint, "int8.onnx":
+        assert [each.label for each in part_mm.predict(model, paths)] == labels
+    (explained,) = part_mm.explain(update.checkpoint, paths[:1])
+    assert explained.evidence.label == labels[0]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

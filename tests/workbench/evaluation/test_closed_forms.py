@@ -29,7 +29,7 @@ def test_cross_validation_equals_fitting_again_without_each_fold(width):
     groups = torch.arange(99) // 3
     groups[60:70] = 0  # a group of two classes
     folds = make_folds(labels, groups)
-    assert sorted(torch.cat([fold.judged for fold in folds]).tolist()) == list(range(99))
+    assert sorted(torch.cat([fold.evaluated for fold in folds]).tolist()) == list(range(99))
     for fold in folds:
         assert torch.isin(groups, groups[fold.left_out]).sum() == len(fold.left_out)
 

@@ -5,6 +5,7 @@ import torch
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn.metrics import log_loss
+from sklearn.utils.class_weight import compute_sample_weight
 
 from part_mm.workbench.evaluation.cross_validation import make_folds
 from part_mm.workbench.fitting import choosing
@@ -38,6 +39,23 @@ def test_the_shrinkage_has_the_least_held_out_log_loss(shared_noise):
     assert max(losses.values()) > min(losses.values()) + 0.05
     chosen = solve(backbones, LABELS, ALONE, 3).hyperparameters.shrinkages["only"]
     assert losses[chosen] == pytest.approx(min(losses.values()), abs=0.01)
+
+
+def test_the_stack_is_calibrated_as_if_every_class_were_as_common():
+    """The common class is easy and the rare one hard, so an unweighted loss would ask for much surer scores."""
+    labels = torch.tensor([0] * 570 + [1] * 30)
+    margins = torch.where(labels == 0, 3.0, 0.5) + torch.randn(600)
+    logits = torch.stack([margins * (labels == 0), margins * (labels == 1)], 1)
+
+    def best(weights):
+        def loss(factor):
+            return log_loss(labels, softmax(factor * logits.double().numpy(), 1), sample_weight=weights)
+
+        return minimize_scalar(loss, bounds=(0.05, 30)).x
+
+    balanced = best(compute_sample_weight("balanced", labels.numpy()))
+    assert best(None) > 1.3 * balanced
+    assert choosing._calibrate([logits], [0.05], labels).factors[0] == pytest.approx(balanced, rel=0.05)
 
 
 def test_where_both_backbones_are_always_right_the_one_that_carries_over_to_other_shoots_is_kept(monkeypatch):

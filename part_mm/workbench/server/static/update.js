@@ -62,6 +62,7 @@ function whatChanged(changes) {
     renamed.map(([old, now]) => ` Renamed ${spaced(old)} to ${spaced(now)}.`),
     changes.classes_added.length > 0 && ` New classes: ${spaced(changes.classes_added.join(", "))}.`,
     changes.classes_removed.length > 0 && ` Classes gone: ${spaced(changes.classes_removed.join(", "))}.`,
+    (changes.other ?? []).map((sentence) => ` ${sentence}`),
   );
 }
 

@@ -14,6 +14,7 @@ from ...compat.strict import StrictModule
 from ...layers.global_branch import last_of
 from ...layers.head import Features
 from ..evaluation.familiarity import UNKNOWN_BELOW, Spread, familiarity, log_distance
+from .correction import KernelCorrection
 from .prototypes import Prototypes
 
 
@@ -50,13 +51,12 @@ class PrototypeParts(nn.Module):
 
 
 @MODELS.register_module()
-class RidgeHead(ClsHead, StrictModule):
+class LinearHead(ClsHead, StrictModule):
     """A linear classifier that was solved in closed form, and what it knows of its training photographs.
-
-    Stored models name this class, so it keeps its name whichever solver made the weights.
 
     Args:
         gallery_size: N. Their embeddings give the nearest photographs of any other.
+        correction_size: How many photographs its `KernelCorrection` holds. With 0 it has none.
         parts: `num_parts` and `channels` of the prototypes, or None.
         unknown_below: The familiarity under which the answer is "unknown".
     """
@@ -72,6 +72,7 @@ class RidgeHead(ClsHead, StrictModule):
         num_classes: int,
         in_channels: int,
         gallery_size: int,
+        correction_size: int = 0,
         parts: dict | None = None,
         unknown_below: float = UNKNOWN_BELOW,
     ) -> None:
@@ -82,12 +83,22 @@ class RidgeHead(ClsHead, StrictModule):
         self.register_buffer("centres", torch.zeros(num_classes, in_channels))
         self.register_buffer("familiarity_scale", torch.ones(2))
         self.register_buffer("gallery", torch.zeros(gallery_size, in_channels, dtype=torch.float16))
+        self.correction = KernelCorrection(num_classes, in_channels, correction_size) if correction_size else None
         self.parts = PrototypeParts(**parts) if parts else None
 
     def forward(self, feats: Features) -> Tensor:  # (B,K)
         embeddings = last_of(feats)
         with torch.autocast(embeddings.device.type, enabled=False):
-            return self.fc(embeddings)
+            logits = self.fc(embeddings)
+            return self.correction(embeddings, logits) if self.correction else logits
+
+    @torch.no_grad()
+    def divide_logits(self, temperature: float) -> None:
+        if self.correction:
+            self.correction.temperature *= temperature
+        else:
+            self.fc.weight /= temperature
+            self.fc.bias /= temperature
 
     def familiarity(self, embeddings: Tensor) -> Tensor:  # (B,D) -> (B,)
         with torch.autocast(embeddings.device.type, enabled=False):
