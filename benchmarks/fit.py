@@ -43,7 +43,6 @@ from part_mm.workbench.fitting.solving import solve
 from part_mm.workbench.recognizers.frozen import FrozenNetwork
 from part_mm.workbench.recognizers.loading import recognizer_for, require_fit_record
 from part_mm.workbench.recognizers.published import load_network
-from part_mm.workbench.recognizers.recognizer import Outputs
 
 DRAWS, SHOTS, LABELS = 10, (1, 2, 5), (5, 20, 60)
 TIMED_CLASSES, TIMED_OF_A_CLASS = 3, 12
@@ -167,7 +166,7 @@ def framing(data: Data) -> str:
 
 
 def unknown(data: Data) -> str:
-    """| Data | AUROC | Strangers called unknown, % | Known photographs called unknown, % |"""
+    """| Data | AUROC | Strangers called unknown, % | Known photographs called unknown, % | and unusual, % |"""
     embeddings = {name: data.embeddings(name, data.result.framing.get(name, 1)) for name in DEFAULT_BACKBONES}
     shuffled = torch.randperm(len(data.names), generator=torch.Generator().manual_seed(0))
     figures = []
@@ -185,15 +184,23 @@ def unknown(data: Data) -> str:
 
 def told_apart(known: np.ndarray, strangers: np.ndarray) -> np.ndarray:
     auroc = roc_auc_score([1] * len(known) + [0] * len(strangers), [*known, *strangers])
-    return 100 * np.array([auroc, np.mean(strangers < 0.05), np.mean(known < 0.05)])
+    return 100 * np.array(
+        [auroc, np.mean(strangers < 0.05), np.mean(known < 0.05), np.mean((known >= 0.05) & (known < 0.1))]
+    )
 
 
-def against(data: Data, strangers: Path) -> str:
-    def familiarities(paths: list[Path]) -> np.ndarray:
-        return np.array([each.familiarity for _, each in data.model.cached_outputs(paths) if isinstance(each, Outputs)])
-
-    known = familiarities([data.paths[row] for row in data.test])
-    return " | ".join(f"{figure:.1f}" for figure in told_apart(known, familiarities(list(files_under(strangers)))))
+def against(data: Data, strangers: Path) -> None:
+    """By kind, which is a stranger's folder, for the default backbones and for DINOv2-S alone."""
+    small = quietly(part_mm.fit, data.root, data.keep / "small", backbone=DINOV2, parts=0)
+    paths = [*(data.paths[row] for row in data.test), *files_under(strangers)]
+    kinds = np.array(["known"] * len(data.test) + [path.parent.name for path in paths[len(data.test) :]])
+    for name, model in ("The default", data.model), (DINOV2, recognizer_for(small)):
+        outputs: dict[int, Any] = dict(model.cached_outputs(paths))
+        values = np.array([outputs[row].familiarity for row in range(len(paths))])
+        counts = [
+            f"{kind} {np.sum(values[kinds == kind] < 0.05)} of {np.sum(kinds == kind)}" for kind in np.unique(kinds)
+        ]
+        print(f"{name}: AUROC {100 * roc_auc_score(kinds == 'known', values):.1f}; unknown: {', '.join(counts)}")
 
 
 def speed(root: Path, scratch: Path) -> None:
@@ -244,7 +251,7 @@ def main() -> None:
                 with torch.no_grad():
                     print(f"| {data.name} | {table(data)} |", flush=True)
             if table is unknown and args.strangers:
-                print(f"| {args.strangers.name} | {against(sets[-1], args.strangers)} |")
+                against(sets[-1], args.strangers)
         if "speed" in args.tables:
             print()
             speed(args.roots[0], Path(scratch))

@@ -13,13 +13,15 @@ import torch
 from torch import Tensor
 
 from ...evaluation.discriminant import Moments
+from .cross_validation import Fold, moments_without_each
 
 UNKNOWN_BELOW = 0.05
 FEWEST_HELD_OUT = round(1 / UNKNOWN_BELOW) - 1  # photographs, to place a 95th percentile
 SHRINKAGE = 3.0  # in mean variances. Few photographs settle only the strongest directions.
-# At 1, the span's directions together count as much as all the directions. That is blind to a stranger that is unlike
-# every class, and lies outside the span.
-SPAN_WEIGHT = 0.1
+# At 1, the span's directions together count as much as all the directions. Even 0.1 is half blind to a stranger that is
+# unlike every class, and so lies outside the span.
+SPAN_WEIGHT = 0.02
+_MOST_HELD_OUT = 5000
 
 
 class Spread(NamedTuple):
@@ -84,3 +86,12 @@ def calibrated(spread: Spread, held_out: Tensor) -> Familiarity:
     edge = distances[min(rank, len(distances)) - 1]
     width = ((edge - median) / math.log(1 / UNKNOWN_BELOW - 1)).clamp(min=0.02)
     return Familiarity(spread, torch.stack([median, width]), held_out)
+
+
+def fit_familiarity(embeddings: Tensor, labels: Tensor, num_classes: int, folds: list[Fold]) -> Familiarity:
+    """From training embeddings (N,D) alone. Each fold's distances from the other folds set the scale."""
+    step = 1 + sum(len(fold.evaluated) for fold in folds) // _MOST_HELD_OUT
+    held_out = [torch.zeros(0)]
+    for fold, rest in zip(folds, moments_without_each(embeddings, labels, num_classes, folds), strict=True):
+        held_out.append(log_distance(embeddings[fold.evaluated[::step]], spread_of(rest)))
+    return calibrated(spread_of(Moments.of(embeddings, labels, num_classes)), torch.cat(held_out))

@@ -12,11 +12,10 @@ from torch import Tensor
 from ...evaluation.accuracy import can_be_scored
 from ...evaluation.discriminant import Moments
 from ..evaluation.cross_validation import Answers, Fold, make_folds
-from ..evaluation.familiarity import Familiarity, Spread, calibrated
+from ..evaluation.familiarity import Familiarity, Spread, calibrated, fit_familiarity
 from ..recognizers.linear_head import BlendNeck, LinearHead
 from .choosing import choose
 from .stacking import Hyperparameters, Stack, Standardised, names_weights
-from .strangers import fit_familiarity
 
 
 @dataclass
@@ -118,7 +117,7 @@ def _neck_and_head(
 
     moments = (Moments.of(data.of_backbone(name), stack.labels, stack.num_classes) for name in chosen.weights)
     classifier, correction = stack.solve(chosen, moments)
-    familiarity = fit_familiarity(gallery, widths, stack.labels, stack.num_classes, folds)
+    familiarity = fit_familiarity(gallery, stack.labels, stack.num_classes, folds)
     head = LinearHead(stack.num_classes, in_channels=sum(widths), gallery_size=len(gallery))
     head.load_state_dict(
         {

@@ -9,9 +9,8 @@ from scipy.special import softmax
 
 from part_mm.datasets.groups.evidence import connect
 from part_mm.workbench.evaluation.cross_validation import Answers, cross_validate, make_folds
-from part_mm.workbench.evaluation.familiarity import SHRINKAGE, familiarity, log_distance
+from part_mm.workbench.evaluation.familiarity import SHRINKAGE, familiarity, fit_familiarity, log_distance
 from part_mm.workbench.fitting.solving import solve
-from part_mm.workbench.fitting.strangers import fit_familiarity
 from part_mm.workbench.recognizers.likeness import Scenes, alike_sets
 from tests.reference import held_out_logits
 
@@ -128,21 +127,10 @@ def test_shuffled_labels_on_bursts_score_chance(seed):
     assert np.mean(solution.cross_validated.predicted.numpy() == labels) == pytest.approx(0.25, abs=0.06)
 
 
-def test_unknown_is_measured_on_the_backbone_that_separates_best():
-    (sharp, labels), (new, _) = blobs([60] * 5 + [0], 20, 0.5), blobs([40] * 6, 20, 0.5, seed=1)
-    blurred, new_blurred = 3 * torch.randn(300, 40), 3 * torch.randn(240, 40)
-    folds = make_folds(labels, torch.arange(300))
-    spread, scale, _ = fit_familiarity(torch.cat([blurred, sharp], 1), [40, 20], labels, 5, folds)
-    assert not spread.whitening[:40].any()
-    is_unknown = familiarity(log_distance(torch.cat([new_blurred, new], 1), spread), scale) < 0.05
-    assert is_unknown[:200].float().mean() < 0.12
-    assert is_unknown[200:].all()
-
-
 def test_familiarity_is_mahalanobis_and_keeps_95_percent_of_new_known_photographs(monkeypatch):
     monkeypatch.setattr("part_mm.workbench.evaluation.familiarity.SPAN_WEIGHT", 0)
     (features, labels), (new, _) = blobs([150] * 4), blobs([500] * 4, seed=1)
-    spread, scale, distances = fit_familiarity(features, [12], labels, 4, make_folds(labels, torch.arange(600)))
+    spread, scale, distances = fit_familiarity(features, labels, 4, make_folds(labels, torch.arange(600)))
     means = np.array([features[labels == k].mean(0) for k in range(4)])
     within = np.cov((features.numpy() - means[labels]).T, bias=True)
     inverse = np.linalg.inv(within + SHRINKAGE * within.diagonal().mean() * np.eye(12))
