@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from ..compat.hub import REVISIONS
 from ..layers.resnet import BLOCKS
 from ..utils.errors import PartError
-from .key_maps import State, dinov2_for_mmpretrain, dinov2_for_timm, siglip_for_timm, within
+from .key_maps import State, dinov2_for_mmpretrain, within
 
 IMAGENET = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # mean and deviation, of RGB from 0 to 255
 PAPER_RATE = 8e-4
@@ -34,7 +34,7 @@ class Frozen:
     revision: str
     megabytes: int
     timm_name: str
-    rename: Callable[[State], State]
+    keys: Literal["dinov2", "siglip"]  # how its file names the tensors
     timm_options: Mapping[str, Any] = field(default_factory=dict)
     prefix: str = ""  # of the image tower's tensors
     size: int = 224
@@ -69,7 +69,7 @@ def _dinov2(size: str, channels: int, arch: str, recipe: str, megabytes: int) ->
 
     repo = f"facebook/dinov2-{size}"
     published = repo, REVISIONS[repo], megabytes, f"vit_{size}_patch14_dinov2"
-    frozen = Frozen(*published, dinov2_for_timm, dict(img_size=224), finds_parts=True, burst_cosine=0.90)
+    frozen = Frozen(*published, "dinov2", dict(img_size=224), finds_parts=True, burst_cosine=0.90)
     return Family(
         f"dinov2-{size}", channels, Training(recognises, dict(arch=arch), recipe, dinov2_for_mmpretrain), frozen
     )
@@ -80,7 +80,7 @@ _SIGLIP2 = Frozen(
     REVISIONS["google/siglip2-base-patch16-224"],
     1500,
     "vit_base_patch16_siglip_224",
-    siglip_for_timm,
+    "siglip",
     dict(act_layer="gelu_tanh"),
     prefix="vision_model.",
     normalisation=((127.5,) * 3, (127.5,) * 3),

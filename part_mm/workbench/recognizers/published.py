@@ -18,9 +18,10 @@ from ...compat.hub import require_usable_cache
 from ...models.building import SkipRandomWeights
 from ...models.configs import timm_record
 from ...models.families import FAMILIES, Frozen
-from ...models.key_maps import State, siglip_for_timm, within
+from ...models.key_maps import State, within
 from ...utils.errors import CannotDownload, PartError
 from .frozen import FrozenNetwork
+from .timm_keys import FOR_TIMM, siglip_for_timm
 
 WEIGHTS_FILE, _VOCABULARY = "model.safetensors", "tokenizer.model"
 # What timm 1.0 builds differently when it loads the weights itself. benchmarks/timm_families.py finds such models.
@@ -96,7 +97,7 @@ def load_network(name: str) -> tuple[FrozenNetwork, dict[str, Any]]:
     if frozen is None:
         state, arguments = _from_timm(name)
     else:
-        state = frozen.rename(_tensors(frozen, frozen.prefix))
+        state = FOR_TIMM[frozen.keys](_tensors(frozen, frozen.prefix))
         mean, std = map(list, frozen.normalisation)
         channels = FAMILIES[name].channels
         arguments = dict(name=name, size=frozen.size, mean=mean, std=std, channels=channels, weights=frozen.revision)
