@@ -87,5 +87,5 @@ def running_on(device: torch.device) -> Iterator[None]:
 @contextmanager
 def exact_float32() -> Iterator[None]:
     """From Ampere on, cuDNN rounds the inputs of a float32 convolution to TF32's 10 bits, unless it is told not to."""
-    with replaced(torch.backends.cudnn.conv, "fp32_precision", "ieee"):
+    with replaced(torch.backends.cudnn.conv, "fp32_precision", "ieee"):  # type: ignore[attr-defined]
         yield

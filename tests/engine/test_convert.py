@@ -4,7 +4,7 @@ import runpy
 import pytest
 import torch
 
-from part_mm import PartError, load_model
+from part_mm import PART, PartError, load_model
 from part_mm.apis.making import convert
 from tests.helpers import SHARED, needs_shared, write_photos
 
@@ -33,7 +33,8 @@ def test_converted_weights_give_the_authors_logits(released, cli, depth, prefix)
     assert f"released/part_r{depth}_cub" in printed
     assert "decoder" in printed
     with torch.no_grad():
-        torch.testing.assert_close(load_model("ours.pth")(images), logits, atol=1e-3, rtol=0)
+        for load in load_model, PART.load:
+            torch.testing.assert_close(load("ours.pth")(images), logits, atol=1e-3, rtol=0)
 
 
 def test_converted_weights_are_evaluated_on_the_official_classes(released, cli, tmp_path):

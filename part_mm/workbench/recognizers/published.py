@@ -145,7 +145,7 @@ def _from_timm(name: str) -> tuple[State, dict[str, Any]]:
 def _how_to_build(name: str, published: Any) -> dict[str, Any]:
     """What `FrozenNetwork` needs beyond the name, to build the same network without the hub or the folder."""
     if not name.startswith((_HUB, _FOLDER)):
-        options = _ONLY_WHEN_PRETRAINED.get(name.partition(".")[0], {})
+        options: dict[str, Any] = _ONLY_WHEN_PRETRAINED.get(name.partition(".")[0], {})
         return dict(options=options) if options else {}
     _, architecture, options = timm_record(name)
     shape = {key: published.pretrained_cfg[key] for key in ("input_size", "fixed_input_size")}
