@@ -18,8 +18,8 @@ from mmengine.runner import Runner
 from ..compat.devices import usable_device
 from ..compat.distributed import print_once, start_processes
 from ..compat.runner import is_no_false_alarm, logging_in_utf_8
-from ..datasets.groups.seen import on_cut_bursts
 from ..datasets.wrapping import innermost, labelled_paths
+from ..evaluation.accuracy import on_cut_bursts
 from ..formats.model_file import ModelCard
 from ..formats.own_data import grouped_figure
 from ..photos.files import relative

@@ -18,8 +18,6 @@ ALL_SEEN = (
     "The model has learned from every one of these photographs, or from its copy or its group, so a score would mean "
     "nothing. Photograph other specimens to test on. If every photograph shows another already, pass --no-groups."
 )
-# So many next frames show a split that cuts through bursts. Separate shoots of the shared sets have up to 2.4%.
-_MANY_IN_BURSTS, _FEWEST_IN_BURSTS = 0.05, 3
 
 
 @dataclass
@@ -51,20 +49,6 @@ def on_unscored_classes(classes: Sequence[str], scored_labels: Iterable[int]) ->
         f"The score says nothing of {len(names):,} of the {len(classes):,} classes, which have no scored photograph: "
         f"{some_of(names, 10)}."
     ]
-
-
-def on_cut_bursts(in_bursts: int, scored: int, top1: float, grouped_top1: float | None) -> str:
-    """Why a split's `top1` flatters, or nothing. `grouped_top1` is from folds or a hold-out of whole groups."""
-    are_many = in_bursts >= max(_FEWEST_IN_BURSTS, _MANY_IN_BURSTS * scored)
-    if not are_many or (grouped_top1 is not None and top1 <= grouped_top1):
-        return ""
-    reason = (
-        f"The split cuts through bursts: {in_bursts:,} of its {scored:,} photographs are all but the same as a "
-        f"training one, so its top-1 of {top1:.1f} is too good."
-    )
-    if grouped_top1 is None:
-        return f"{reason} Split the photographs by shoot, or put them all into training."
-    return f"{reason} Expect the {grouped_top1:.1f} of photographs whose whole burst was kept from training."
 
 
 def find_seen(catalog: Catalog, learned: Collection[str], home: Iterable[list[Photo]]) -> Seen:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...evaluation.accuracy import effective_count, lower_bound
 from ...utils.errors import PartError, counted
+from .intervals import effective_count, lower_bound
 
 _RISK = 0.05  # A promise is made with 95% confidence.
 _MOST_THRESHOLDS = 200

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ...evaluation.accuracy import wilson_interval
 from ..evaluation.cross_validation import cross_validate
+from ..evaluation.intervals import wilson_interval
 
 SHRINKAGE = 0.7  # fixed: choosing it on so few photographs would flatter the score
 FEWEST = 5  # groups of each class

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from ...datasets.groups.evidence import PHOTOGRAPH_MORE
-from ...datasets.groups.seen import on_cut_bursts, on_unscored_classes
-from ...evaluation.accuracy import Accuracy
+from ...datasets.groups.seen import on_unscored_classes
+from ...evaluation.accuracy import on_cut_bursts
 from ...formats.model_file import MODEL_FILE
 from ...utils.errors import counted, some_of
 from ...utils.versions import FIT_FORMAT
+from ..evaluation.intervals import Accuracy, leading
 from .changes import Changes, changes, in_words
 from .choosing import NAMES_HELP
 from .plan import FitPlan
@@ -51,10 +52,8 @@ class FitResult:
         notes = [*fitted.notes, *_notes_on_the_score(fitted), *_notes_on_the_splits(fitted)]
         if not solution.knows_strangers and len(record.learned_labels()) == len(card.classes):
             notes.append('There are too few photographs to place the threshold of "unknown".')
-        accuracies = _accuracies(fitted)
-        if note := _on_cut_bursts(fitted, accuracies):
-            notes.insert(0, note)
-            accuracies = dict(sorted(accuracies.items(), key=lambda item: item[0] != "cross-validated"))
+        accuracies, on_bursts = _with_the_leading_first(fitted, _accuracies(fitted))
+        notes = [*filter(None, [on_bursts]), *notes]
         top1 = {name: accuracy.top1 for name, accuracy in accuracies.items()}
         cross_validated = accuracies.get("cross-validated")
         return cls(
@@ -84,10 +83,10 @@ class FitResult:
     def __str__(self) -> str:
         if not self.accuracies:
             return f"{self.checkpoint}  not scored"
-        name, leading = next(iter(self.accuracies.items()))
-        line = f"{self.checkpoint}  {name} top-1: {leading.top1:.1f}"
+        name, first = next(iter(self.accuracies.items()))
+        line = f"{self.checkpoint}  {name} top-1: {first.top1:.1f}"
         within = self.accuracies.get("cross-validated")
-        if within and leading.is_clearly_below(within):
+        if within and first.is_clearly_below(within):
             line += f", though {within.top1:.1f} within the training photographs: the shoots differ"
         return line
 
@@ -132,14 +131,20 @@ def _accuracies(fitted: Fitted) -> dict[str, Accuracy]:
     return accuracies
 
 
-def _on_cut_bursts(fitted: Fitted, accuracies: dict[str, Accuracy]) -> str:
+def _with_the_leading_first(fitted: Fitted, accuracies: dict[str, Accuracy]) -> tuple[dict[str, Accuracy], str]:
+    """Also a note, if the user's split cuts through bursts."""
     record, split = fitted.record, fitted.record.held_out_split()
     if split is None:
-        return ""
+        return accuracies, ""
     paths = {path for path, its_split in zip(record.paths, record.splits, strict=True) if its_split == split}
-    in_bursts = paths & set(fitted.network.card.split.in_bursts)
-    grouped = accuracies.get("cross-validated")
-    return on_cut_bursts(len(in_bursts), len(paths), accuracies[_SCORES[split]].top1, grouped.top1 if grouped else None)
+    in_bursts = len(paths & set(fitted.network.card.split.in_bursts))
+    scored, grouped = accuracies[_SCORES[split]], accuracies.get("cross-validated")
+    note = on_cut_bursts(in_bursts, len(paths), scored.top1, grouped.top1 if grouped else None)
+    if grouped is None:
+        return accuracies, note
+    first, is_grouped = leading(scored, grouped, in_bursts)
+    name = "cross-validated" if is_grouped else _SCORES[split]
+    return {name: first} | {other: figure for other, figure in accuracies.items() if other != name}, note
 
 
 def _notes_on_the_score(fitted: Fitted) -> list[str]:

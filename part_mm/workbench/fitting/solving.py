@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ...evaluation.accuracy import can_be_scored
 from ...evaluation.discriminant import Moments
 from ..evaluation.cross_validation import Answers, Fold, make_folds
 from ..evaluation.familiarity import Familiarity, Spread, calibrated, fit_familiarity
+from ..evaluation.intervals import can_be_scored
 from ..recognizers.linear_head import BlendNeck, LinearHead
 from .choosing import choose
 from .stacking import Hyperparameters, Stack, Standardised, names_weights

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...evaluation.accuracy import Accuracy
 from ...formats.fit_record import FitRecord
 from ...formats.taxonomy import Taxonomy
 from ...utils.errors import PartError
 from ..evaluation.acceptance import HeldOutAnswers, choose_threshold, most_promised, precision_curve
 from ..evaluation.confusions import mistakes_by_pair, recorded_answers
+from ..evaluation.intervals import Accuracy
 from ..evaluation.scored import Scored
 
 MAX_PAIRS = 8
@@ -24,20 +24,20 @@ _OF_THE_RECOGNISED = 4  # pictures for a cell on the diagonal
 
 def accuracy(images: list[Scored], groups: Sequence[int] | None = None) -> dict[str, Any]:
     """Top-1 of the best guesses, and its 95% interval, which allows for the images' `groups`."""
-    score = _accuracy(images, range(len(images)) if groups is None else groups)
+    found = score(images, range(len(images)) if groups is None else groups)
     return {
-        "top1": score.top1,
-        "interval": [score.low, score.high],
+        "top1": found.top1,
+        "interval": [found.low, found.high],
         "right": sum(image.predicted == image.label for image in images),
         "images": len(images),
-        "groups": score.groups,
-        "mean_recall": score.mean_recall,
+        "groups": found.groups,
+        "mean_recall": found.mean_recall,
         "unknown": sum(image.is_unknown for image in images),
         "right_labels": sum(image.predicted == image.label and not image.is_unknown for image in images),
     }
 
 
-def _accuracy(images: list[Scored], groups: Sequence[int]) -> Accuracy:
+def score(images: list[Scored], groups: Sequence[int]) -> Accuracy:
     labels = np.array([image.label for image in images])
     return Accuracy.of(labels, np.array([image.predicted for image in images]), np.array(groups))
 
@@ -49,8 +49,8 @@ def cross_validated(record: FitRecord | None, images: list[Scored], groups: Sequ
     if record is None or not training:
         return None
     group_of = dict(zip(record.paths, record.groups, strict=False))
-    score = _accuracy(training, [group_of[answer.path] for answer in training])
-    return {"top1": score.top1, "is_clearly_higher": _accuracy(images, groups).is_clearly_below(score)}
+    grouped = score(training, [group_of[answer.path] for answer in training])
+    return {"top1": grouped.top1, "is_clearly_higher": score(images, groups).is_clearly_below(grouped)}
 
 
 def _by_label(images: list[Scored]) -> dict[int, list[Scored]]:

@@ -11,14 +11,16 @@ from scipy.special import softmax
 from tqdm import tqdm
 
 from ...datasets.catalog import Catalog, Photo, on_decided_held_out
-from ...datasets.groups.seen import ALL_SEEN, Seen, on_cut_bursts, on_unscored_classes
+from ...datasets.groups.seen import ALL_SEEN, Seen, on_unscored_classes
 from ...datasets.names import spaced
+from ...evaluation.accuracy import on_cut_bursts
 from ...formats.own_data import grouped_figure, select_scored
 from ...formats.taxonomy import Taxonomy
 from ...photos.content import digests
 from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
 from ...utils.versions import REPORT_FORMAT
+from ..evaluation.intervals import leading
 from ..evaluation.scored import Scored, score_image
 from ..recognizers.recognizer import Recognizer, ScoredData
 from ..recognizers.scenes import describe, describer_for
@@ -78,13 +80,14 @@ def assess(
     selection = _select(recognizer, data, chosen.name, chosen.photos)
     groups, in_bursts = _groups(recognizer, catalog, selection, chosen.seen)
     notes = [*chosen.seen.notes, *on_decided_held_out(catalog)]
-    grouped = grouped_figure(card)
-    top1 = findings.accuracy(selection.images)["top1"]
-    if note := on_cut_bursts(in_bursts, len(selection.images), top1, grouped[1] if grouped else None):
+    score, grouped = findings.score(selection.images, groups), grouped_figure(card)
+    if note := on_cut_bursts(in_bursts, score.photographs, score.top1, grouped[1] if grouped else None):
         notes.insert(0, note)
-        if leading := _grouped_selection(recognizer, data):
-            selection = leading
-            groups, _ = _groups(recognizer, catalog, selection, chosen.seen)
+    if in_bursts and (other := _grouped_selection(recognizer, data)):
+        other_groups, _ = _groups(recognizer, catalog, other, chosen.seen)
+        score, is_grouped = leading(score, findings.score(other.images, other_groups), in_bursts)
+        if is_grouped:
+            selection, groups = other, other_groups
     notes += on_unscored_classes(list(map(spaced, classes)), (image.label for image in selection.images))
     is_flattered = selection.name == "all" and card.seen is None  # Format 1 does not record what it has learned from.
     if is_flattered:
@@ -101,7 +104,7 @@ def assess(
         data=catalog.root.name,
         scored_on=selection.name,
         not_scored=0 if chosen.name == "train" and selection.name == "cross-validated" else chosen.left_out,
-        accuracy=findings.accuracy(selection.images, groups),
+        accuracy=findings.accuracy(selection.images, groups) | {"interval": [score.low, score.high]},
         history=card.history,
         recall=findings.recall(selection.images, classes),
         confusion=findings.confusion(selection.images, classes),

@@ -14,11 +14,11 @@ from PIL import Image
 import part_mm
 from part_mm import PartError
 from part_mm.datasets.dataset import FineGrainedDataset
-from part_mm.datasets.groups.seen import on_cut_bursts
 from part_mm.datasets.groups.splits import Split
 from part_mm.datasets.layouts import read_catalog
 from part_mm.engine.options import TrainOptions
 from part_mm.engine.training import make_plan
+from part_mm.evaluation.accuracy import on_cut_bursts
 from part_mm.formats.results import Result
 from part_mm.models.families import FAMILIES
 from part_mm.photos.content import digest
@@ -162,7 +162,9 @@ def write_bursts(root, scenes, split_of):
         write_image(Path(root, split_of(scene, frame), "ab"[scene % 2], f"{scene}_{frame}.png"), moved)
 
 
-def test_the_grouped_figure_leads_in_every_command_where_a_split_cuts_through_bursts(with_scenes, cli, monkeypatch):
+@pytest.fixture
+def by_heart(with_scenes, monkeypatch):
+    """A backbone that sees only the scene."""
     describe = FrozenNetwork.describe
 
     def by_scene(network, images, *options):
@@ -171,6 +173,26 @@ def test_the_grouped_figure_leads_in_every_command_where_a_split_cuts_through_bu
 
     monkeypatch.setattr(FrozenNetwork, "describe", by_scene)
     monkeypatch.setattr(FrozenNetwork, "forward", lambda network, images: network.describe(images)["embedding"])
+
+
+@pytest.mark.slow
+def test_moving_one_photograph_between_the_splits_makes_no_figure_jump(by_heart):
+    """Each is a frame of a training burst, so it is answered rightly where the others are a toss-up."""
+    write_bursts("data", 44, lambda scene, frame: "train" if scene < 24 else "test")
+    steps = []
+    for scene in np.random.default_rng(0).permutation(24)[:12]:
+        result = part_mm.fit("data", backbone="tiny-dino", parts=0, framing=1)
+        name, first = next(iter(result.accuracies.items()))
+        steps.append((name, result.accuracies["test"].photographs, first.low, first.high))
+        (path,) = Path("data/train").glob(f"*/{scene}_0.png")
+        path.rename(Path("data/test", path.parent.name, path.name))
+    names, counts, lows, highs = zip(*steps, strict=True)
+    assert counts == tuple(range(60, 72))
+    assert np.abs(np.diff([lows, highs])).max() < np.mean(np.subtract(highs, lows)) / 4
+    assert (names[0], names[-1]) == ("test", "cross-validated")
+
+
+def test_the_grouped_figure_leads_in_every_command_where_a_split_cuts_through_bursts(by_heart, cli):
     write_bursts("data", 20, lambda scene, frame: "train" if frame else "test")
     result = part_mm.fit("data", "run", backbone="tiny-dino", parts=0, framing=1)
     assert result.test_top1 > result.cross_validated_top1 + 15

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom, binomtest
 
-from part_mm.evaluation.accuracy import Accuracy, effective_count
+from part_mm.workbench.evaluation.intervals import Accuracy, effective_count, leading
 
 
 def scored(right, groups):
@@ -75,3 +75,11 @@ def test_the_mean_over_the_classes_is_printed_only_where_it_differs():
     rows = np.arange(len(labels))
     assert "accuracy is 50.0 (the mean recall)" in str(Accuracy.of(labels, labels % 2, rows))
     assert "mean" not in str(Accuracy.of(labels, labels, rows))
+
+
+def test_the_leading_interval_does_not_jump_where_the_grouped_figure_takes_the_lead():
+    split, grouped = Accuracy(95, 91, 98, 95, 300, 300), Accuracy(75, 68, 81, 75, 300, 60)
+    figures, is_grouped = zip(*(leading(split, grouped, in_bursts) for in_bursts in range(40)), strict=True)
+    assert (figures[0], figures[-1], is_grouped.index(True)) == (split, grouped, 15)
+    assert np.abs(np.diff([(figure.low, figure.high) for figure in figures], axis=0)).max() < 2
+    assert all(figure.low < figure.top1 < figure.high for figure in figures)
