@@ -4,7 +4,6 @@ mmengine 0.10's `AmpOptimWrapper` refuses the CPU, and its `paramwise_cfg` makes
 optimiser then steps one by one.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -24,16 +23,6 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
-
-
-def default_dtype(device: torch.device, asked: str | None = None) -> torch.dtype:
-    """The number format to run a model in: as `asked`, as PART_MM_DTYPE says, or the fastest."""
-    name = asked or os.environ.get("PART_MM_DTYPE")
-    if not name:
-        return fastest_dtype(device)
-    if name not in DTYPES:
-        raise PartError(f"{'--dtype ' if asked else 'PART_MM_DTYPE='}{name} is not one of {', '.join(DTYPES)}.")
-    return DTYPES[name]
 
 
 @OPTIM_WRAPPERS.register_module()

@@ -25,12 +25,12 @@ from ..formats.migrations import keep_unscaled_padding
 from ..formats.model_file import ModelCard, card_if_ours
 from ..models.configs import backbone_of, has_normalisation, set_normalisation, starting_weights, timm_normalisation
 from ..utils.errors import PartError
-from ..utils.extensions import extension
+from ..utils.extensions import extension, required_extension
 from ..utils.nested import flattened, listed
 from . import run_data, settings, work_dirs
 from .hooks.checkpoint import require_resumable
 from .options import TrainOptions
-from .recipe import fit_to_data, read_pretrained, short_run_advice
+from .recipe import read_pretrained, short_run_advice
 
 SPLIT_FILE = "split.json"
 _RUNS_SPLIT = Path("{work_dir}", SPLIT_FILE)
@@ -199,6 +199,7 @@ def _choose(cfg: Config, request: _Request, catalog: Catalog) -> None:
         batch = asked.train_dataloader.batch_size if options.overrides("train_dataloader.batch_size") else None
         epochs = asked.train_cfg.max_epochs if options.overrides("train_cfg.max_epochs") else None
         labels = np.array([photo.label for photo in catalog.splits["train"]])
+        fit_to_data = required_extension("fit_to_data", "A config with fit_to_data")
         fit_to_data(cfg, asked.fit_to_data, labels, gpu, batch or options.batch_size, options.epochs or epochs)
 
 

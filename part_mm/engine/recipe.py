@@ -1,9 +1,8 @@
-"""The weights that a run starts from, and how the recipe for own photographs is fitted to the data and the hardware."""
+"""The weights that a run starts from, and whether its recipe suits its length."""
 
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from mmengine.config import Config
 
 from ..compat.checkpoints import read_checkpoint
@@ -11,11 +10,7 @@ from ..datasets.wrapping import innermost
 from ..formats.model_file import ModelCard, card_if_ours
 from ..models.families import PAPER_RATE
 from ..utils.errors import PartError
-from . import settings
 
-PRESENTATIONS = {False: 2_000, True: 60_000}  # the images that a run aims to show the model, without and with a GPU
-EPOCHS = {False: (3, 20), True: (10, 40)}
-UNEVEN = 10  # the ratio of the largest class to the smallest from which batches are made of groups
 SHORT_RUN = 50  # epochs: a fifth of the paper's
 
 
@@ -46,21 +41,3 @@ def short_run_advice(cfg: Config) -> list[str]:
         return []
     benchmark = innermost(cfg.train_dataloader.dataset).get("benchmark") or "cub"
     return [f"The paper's recipe is for 250 epochs. For {epochs}, the config short/part_r50_{benchmark} learns more."]
-
-
-def fit_to_data(
-    cfg: Config, limits: Config, labels: np.ndarray, gpu: bool, batch: int | None, epochs: int | None
-) -> None:
-    """Choose size, batch, sampler and epochs. `batch` and `epochs` are the user's own, which the rest must suit."""
-    settings.set_size(cfg, limits.gpu_size if gpu else limits.cpu_size)
-    if gpu and "gpu_frozen_stages" in limits:
-        cfg.model.backbone.frozen_stages = limits.gpu_frozen_stages
-    batch = batch or (16 if len(labels) >= 128 else 8 if len(labels) >= 32 else 4)
-    cfg.global_batch_size = cfg.train_dataloader.batch_size = batch
-    epochs = int(np.clip(round(PRESENTATIONS[gpu] / len(labels)), *EPOCHS[gpu])) if epochs is None else epochs
-    settings.set_epochs(cfg, epochs)
-    cfg.train_cfg.val_interval = max(1, epochs // 10)
-    # Pairs give a class of one image two places in an epoch, and spread a large class over all the steps.
-    counts = np.bincount(labels)
-    grouped = counts.max() >= UNEVEN * max(1, counts.min()) and batch % 2 == 0
-    cfg.train_dataloader.batch_sampler.images_per_class = 2 if grouped else None

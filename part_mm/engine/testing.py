@@ -1,6 +1,7 @@
 """Scores a checkpoint on a test split, with MMPretrain's options."""
 
 import copy
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,7 +33,6 @@ from ..evaluation.metrics import Correctness
 from ..evaluation.part_quality import require_landmarks
 from ..formats.agreement import require_same_model
 from ..formats.model_file import ModelCard, ModelFile
-from ..formats.outputs import require_ours_or_absent
 from ..formats.own_data import reading_for, select_scored
 from ..formats.preprocessing import Preprocessing
 from ..models.building import model_settings
@@ -116,10 +116,17 @@ def _check_flags(options: EvaluateOptions) -> None:
     wanted = (".json", ".yaml", ".yml", ".pkl") if options.out_item == "metrics" else (".pkl", ".pickle")
     if options.out and not str(options.out).endswith(wanted):
         raise PartError(f"--out must end in {' or '.join(wanted)}. For scores as JSON, add --out-item metrics.")
-    if options.out:
-        require_ours_or_absent(Path(options.out), "test results")
+    if options.out and not _may_be_replaced(Path(options.out)):
+        raise PartError(f"{options.out} exists and does not hold test results. Choose another name.")
     if options.part_metrics and options.tta:
         raise PartError("--part-metrics measures one view of each image, so it cannot go with --tta.")
+
+
+def _may_be_replaced(path: Path) -> bool:
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as file:
+        return re.search(rb"\A\Z|accuracy/top1|pred_score|sample_idx|img_path", file.read(4096)) is not None
 
 
 def _config_of(card: ModelCard, options: EvaluateOptions) -> Config:

@@ -178,15 +178,6 @@ class ModelFile:
         return {**model.head.parts.state_dict(prefix="head.parts."), **weights, **self.part_finder}
 
 
-def rename_parts(path: Path, card: ModelCard, names: list[str]) -> None:
-    """In the file and in its `card`. Nothing else in the file changes, not even its format."""
-    checkpoint = read_checkpoint(path)
-    if ModelCard.read_from(checkpoint, path).identity != card.identity:
-        raise PartError(f"{path} holds another model now, so the names are not saved.")
-    write_checkpoint({**checkpoint, "part_names": names}, path.resolve())
-    card.part_names = names
-
-
 def card_if_ours(checkpoint: Mapping[str, Any], source: object) -> ModelCard | None:
     return ModelCard.read_from(checkpoint, source) if is_ours(checkpoint) else None
 

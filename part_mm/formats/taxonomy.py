@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..datasets.names import KnownNames
-
 
 @dataclass
 class Taxonomy:
@@ -18,7 +16,3 @@ class Taxonomy:
     def taxa_at(self, rank: int, classes: Sequence[str]) -> list[str]:
         """Of each class. One that was added after the table was read stands alone."""
         return [self.taxa[name][rank] if name in self.taxa else name for name in classes]
-
-    def known_names(self, classes: Sequence[str]) -> KnownNames:
-        pairs = [(other, name) for names in self.other_names.values() for name, other in names.items()]
-        return KnownNames(classes, [(other, name) for other, name in pairs if name in classes])

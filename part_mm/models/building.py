@@ -1,7 +1,7 @@
 """Builds a model from the config that its file holds. That config is read as data, and is never run."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -9,8 +9,7 @@ from mmcv.cnn import fuse_conv_bn
 from mmengine.registry import DefaultScope
 from mmpretrain.models import ResNet
 from mmpretrain.registry import MODELS
-from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+from torch import nn
 
 from ..compat.stored_config import registered_layers_only
 from ..utils.nested import listed
@@ -48,15 +47,3 @@ def fold_batch_norm(backbone: nn.Module) -> None:
     if isinstance(backbone, ResNet):  # mmcv pairs layers by their order, which is right for this family.
         backbone.eval()  # MMPretrain 1.2 returns None from this
         fuse_conv_bn(backbone).to(memory_format=torch.channels_last)
-
-
-class SkipRandomWeights(TorchFunctionMode):
-    """For a model whose every parameter is about to be loaded. Drawing them takes longer than reading them."""
-
-    _DRAWING = frozenset({"uniform_", "normal_", "kaiming_uniform_", "kaiming_normal_", "erfinv_", "clamp_"})
-
-    def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
-        target: Tensor | None = args[0] if args else (kwargs or {}).get("tensor")
-        if getattr(func, "__name__", "") in self._DRAWING and isinstance(target, nn.Parameter):
-            return target
-        return func(*args, **(kwargs or {}))

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from ..compat.hub import REVISIONS
 from ..layers.resnet import BLOCKS
-from ..utils.errors import PartError
 from .key_maps import State, dinov2_for_mmpretrain, within
 
 IMAGENET = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # mean and deviation, of RGB from 0 to 255
@@ -116,22 +115,6 @@ def backbone_weights(state: State) -> State:
 def find_family(state: State) -> Family | None:
     backbone = backbone_weights(state)
     return next((f for f in FAMILIES.values() if f.training and f.training.recognises(backbone)), None)
-
-
-def training_for(state: State, source: object) -> Training:
-    family = find_family(state)
-    if family is None or family.training is None:
-        known = ", ".join(name for name, family in FAMILIES.items() if family.training)
-        raise PartError(
-            f"{source} holds none of the weights that have a recipe ({known}). For another backbone, write a config "
-            "that names it (see docs/extending.md), or use `part-mm fit --backbone`."
-        )
-    return family.training
-
-
-def recipe_for(backbone: Mapping[str, Any]) -> str:
-    """For training on from one of our own models, which has this backbone."""
-    return "own_photos_r50" if "ResNet" in backbone["type"] else "own_photos"
 
 
 def suits_the_papers_rate(source: object) -> bool:

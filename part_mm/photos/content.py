@@ -2,17 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 from ..utils.files import Stamp, stamp
 from ..utils.threads import each_read
-from .boxes import file_of, split_box, with_box
+from .boxes import split_box, with_box
 from .files import MAX_FILES
-
-T = TypeVar("T")
 
 
 def digest(path: str | Path) -> str:
@@ -32,16 +29,6 @@ def _digest(path: str, unchanged_while: Stamp | None) -> str:
         while chunk := file.read(2**20):
             hashed.update(chunk)
     return hashed.hexdigest()[:32]
-
-
-def read_with_digest(path: str | Path, read: Callable[[], T]) -> tuple[T, str]:
-    """What `read` makes of a file, with the digest of the bytes that it read: none, if the file keeps changing."""
-    for _ in range(3):
-        before = stamp(file_of(path))
-        content, result = digest(path), read()
-        if stamp(file_of(path)) == before:
-            return result, content
-    return result, ""
 
 
 def digests(paths: Iterable[str | Path]) -> list[str]:

@@ -1,9 +1,7 @@
 """The exceptions that end a command with one line, and helpers for their words."""
 
-import importlib
 import shlex
 from collections.abc import Sequence
-from types import ModuleType
 
 
 class PartError(ValueError):
@@ -28,14 +26,6 @@ def counted(count: int, one: str, several: str | None = None) -> str:
     """As in "1 class" and "1,200 classes". With a verb, give both forms: `counted(n, "file is", "files are")`."""
     plural = several or one + ("es" if one.endswith(("s", "x", "ch")) else "s")
     return f"{count:,} {one if count == 1 else plural}"
-
-
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise PartError(f"{module} is not installed. In the part_mm checkout, run: pip install '.[{extra}]'") from error
 
 
 def flag(name: str, value: object) -> str:

@@ -1,7 +1,6 @@
 """Where the shipped configs are, and how files are written, locked and watched."""
 
 import os
-import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -64,15 +63,6 @@ def writing_text(path: Path) -> Iterator[TextIO]:
 def write_text(path: Path, text: str) -> None:
     with writing_text(path) as file:
         file.write(text)
-
-
-def require_writable(folder: Path) -> None:
-    """Before long work. The folder is made."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise PartError(f"Cannot write in {folder}: {error.strerror or error}. Choose another place.") from None
 
 
 @contextmanager

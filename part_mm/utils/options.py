@@ -5,13 +5,9 @@ Their help is the `Args:` section of that docstring. `help()` and the command li
 
 import functools
 import inspect
-import numbers
-import os
 import re
 import textwrap
 from collections.abc import Callable
-from pathlib import Path
-from types import NoneType
 from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 from .errors import PartError
@@ -20,14 +16,6 @@ P = ParamSpec("P")
 Options = TypeVar("Options")
 R = TypeVar("R")
 NumberFormat = Literal["float32", "bfloat16", "float16"]
-# For each plain annotation: what it takes, and that in words.
-_PLAIN: dict[Any, tuple[type, str]] = {
-    int: (numbers.Integral, "a whole number"),
-    float: (numbers.Real, "a number"),
-    str: (str, "text"),
-    Path: (os.PathLike, "a path"),
-    NoneType: (NoneType, "None"),
-}
 
 
 def takes(record: Callable[P, Options]) -> Callable[[Callable[[Options], R]], Callable[P, R]]:
@@ -51,15 +39,6 @@ def takes(record: Callable[P, Options]) -> Callable[[Callable[[Options], R]], Ca
         return call
 
     return decorate
-
-
-def require_types(function: Callable, /, **arguments: object) -> None:
-    """Of those arguments that `function` annotates as numbers, text or paths."""
-    parameters = inspect.signature(function).parameters
-    for name, value in arguments.items():
-        kinds = get_args(parameters[name].annotation) or [parameters[name].annotation]
-        if all(kind in _PLAIN for kind in kinds) and not any(isinstance(value, _PLAIN[kind][0]) for kind in kinds):
-            raise PartError(f"{name} must be {' or '.join(_PLAIN[kind][1] for kind in kinds)}, and not {value!r}.")
 
 
 def help_of_arguments(documented: Any) -> dict[str, str]:

@@ -21,6 +21,7 @@ EXTENSIONS = {
     "commands": "commands:COMMANDS",
     "add_memory": "hooks.remembering:add_memory",
     "default_recipe": "default_recipe:default_recipe",
+    "fit_to_data": "default_recipe:fit_to_data",
     "hooks": "hooks:HOOKS_OF_A_RUN",
     "find_bursts": "recognizers.scenes:find_bursts",
     "read_any_layout": "readers.any_layout:read_any_layout",

@@ -13,7 +13,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from part_mm.engine import settings
-from part_mm.models.building import SkipRandomWeights
+from part_mm.workbench.recognizers.frozen import SkipRandomWeights
 from tests.helpers import samples
 
 # config -> overrides, and how often a step waits for the device: once for the sizes of the parts, or never

@@ -7,7 +7,7 @@ from ..catalog import Catalog
 from ..reading import Reading
 from ..survey import Survey
 from . import folders
-from .benchmarks import aircraft, cars, cub, flowers
+from .benchmarks import aircraft, cars, cub
 from .match import Match
 
 
@@ -17,12 +17,11 @@ class Reader(NamedTuple):
     rank: int = 0
 
 
-# The workbench adds its own, of ranks 1 and 2, when it is first asked to read.
+# The workbench adds its own when it is first asked to read.
 READERS = {
     "cub": Reader(cub.recognise),
     "aircraft": Reader(aircraft.recognise),
     "cars": Reader(cars.recognise),
-    "flowers": Reader(flowers.recognise),
     "folders": Reader(folders.recognise, 3),
 }
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...utils.errors import PartError
-from ...utils.options import require_types, takes
+from ...utils.options import takes
+from ..arguments import require_types
 from ..prediction.options import PredictOptions, SaveOptions
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def embed(
         device: Such as cpu or cuda:0. The default is a GPU if there is one.
         channels: The order of an array's colours, "RGB" or "BGR". Arrays need it.
     """
-    from ...formats.outputs import require_ours_or_absent
+    from ..own_files import require_ours_or_absent
     from ..prediction.embeddings import embed_images
     from ..recognizers.loading import recognizer_for
 

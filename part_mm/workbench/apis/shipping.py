@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from ...utils.errors import PartError, import_extra
-from ...utils.options import require_types
+from ...utils.errors import PartError
+from ..arguments import import_extra, require_types
 from ..prediction.options import Dtype
 
 if TYPE_CHECKING:
@@ -63,8 +63,8 @@ def export(
     """
     for name in "onnx", "onnxscript", "onnxruntime":
         import_extra(name, "export")
-    from ...formats.outputs import require_ours_or_absent
     from ..exporting.export import export_onnx
+    from ..own_files import require_ours_or_absent
     from ..recognizers.loading import recognizer_for
 
     require_types(export, out=out, data_root=data_root)

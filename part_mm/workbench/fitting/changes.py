@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from ...datasets.names import KnownNames
 from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard
 from ...photos.content import digests
 from ...utils.errors import some_of
 from ..recognizers.loading import recognizer_for
 from ..recognizers.outputs import Outputs
+from ..tables.spellings import KnownNames
 from .plan import EarlierFit, FitPlan
 from .run import Fitted
 

@@ -5,7 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, SupportsFloat
 
-from ...utils.options import NumberFormat, require_types
+from ...utils.options import NumberFormat
+from ..arguments import require_types
 
 Progress = Callable[[str, int, int], None]  # what is being done, and how many of how many
 Framing = str | SupportsFloat  # a share, or "auto"

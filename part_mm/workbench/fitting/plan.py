@@ -9,11 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ...compat.autocast import default_dtype
 from ...compat.distributed import from_the_first_process
 from ...datasets.catalog import MAX_CLASSES, Catalog
 from ...datasets.layouts import read_catalog
-from ...datasets.names import KnownNames, each_class_once
 from ...datasets.reading import NONE
 from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard, ModelFile
@@ -24,9 +22,11 @@ from ...utils.errors import PartError, some_of
 from ..prediction.taxonomy import read_taxonomy
 from ..readers.class_names import read_names
 from ..recognizers import published
+from ..recognizers.frozen import default_dtype
 from ..recognizers.loading import require_fit_record
 from ..recognizers.part_names import checked_part_names, numbered
 from ..recognizers.prototypes import Prototypes
+from ..tables.spellings import KnownNames, each_class_once
 from .options import FitOptions, Framing
 
 DEFAULT_BACKBONES = ("dinov2-small", "siglip2-base")

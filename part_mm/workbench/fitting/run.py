@@ -14,12 +14,11 @@ from ...datasets.groups.seen import WHY_UNSCORED, outside_training
 from ...datasets.groups.splits import Split
 from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard, ModelFile
-from ...models.building import SkipRandomWeights
 from ...utils.errors import CannotDownload, PartError, some_of
 from ..evaluation.cross_validation import Answers
 from ..evaluation.label_margins import margins_with_and_without_burst
 from ..recognizers import published
-from ..recognizers.frozen import FrozenNetwork
+from ..recognizers.frozen import FrozenNetwork, SkipRandomWeights
 from ..recognizers.part_cache import PartCache
 from ..recognizers.prototypes import Prototypes
 from .assembling import Backbone, assemble

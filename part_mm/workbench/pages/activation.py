@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...formats.preprocessing import Preprocessing
-from ...photos.drawing import draw_contrast, draw_heat, draw_parts
+from ...photos.drawing import draw_parts
 from ...photos.images import fit_within, resize
 from ..explanation.activation import Explanation
+from ..overlays import draw_contrast, draw_heat
 from .charts import new_figure, show
 
 Panel = tuple[str, np.ndarray]

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...formats.outputs import require_ours_or_absent
 from ...photos.images import fit_within
 from ...utils.errors import PartError
 from ...utils.files import replacing
 from ..explanation.activation import activation_maps
+from ..own_files import require_ours_or_absent
 from ..prediction.inputs import Source, decode, each_source
 from ..recognizers.loading import Model, recognizer_for
 from ..recognizers.recognizer import Recognizer

@@ -12,7 +12,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
-from ...formats.outputs import require_ours_or_absent
 from ...photos.boxes import file_of
 from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
@@ -21,6 +20,7 @@ from ...utils.versions import EXPLANATION_FORMAT
 from ..evaluation.verdict import Doubt, verdict
 from ..explanation.activation import activation_maps, require_activation_maps
 from ..explanation.evidence import Evidence, weigh_evidence
+from ..own_files import require_ours_or_absent
 from ..prediction.inputs import Source, decode, each_source, path_of
 from ..recognizers.recognizer import Recognizer
 from .activation import draw_panels, panel_sheet

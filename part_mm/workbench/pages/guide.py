@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ...formats.outputs import require_ours_or_absent
-from ...photos.drawing import draw_part_map
 from ...photos.images import fit_within, read_image
 from ...utils.files import write_text
 from ...utils.versions import GUIDE_FORMAT
@@ -19,6 +17,8 @@ from ..evaluation.confusions import Pair
 from ..explanation import field_marks
 from ..explanation.evidence import SHOWN_SIDE
 from ..explanation.guide import SHOWN_PARTS, PairStudy, PartStudy, Specimen, study_pairs
+from ..overlays import draw_part_map
+from ..own_files import require_ours_or_absent
 from ..prediction.runners import learned_from_boxes
 from ..recognizers.outlines import part_map
 from ..recognizers.part_maps import crop_part

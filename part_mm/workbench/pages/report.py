@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ...formats.outputs import require_ours_or_absent
 from ...formats.taxonomy import Taxonomy
 from ...photos.files import relative
 from ...photos.images import read_image
 from ...utils.errors import PartError
 from ...utils.files import write_text
 from ..explanation.background import background_share
+from ..own_files import require_ours_or_absent
 from ..prediction.runners import learned_from_boxes
 from ..recognizers.recognizer import Recognizer
 from ..reporting.report import Report, assess

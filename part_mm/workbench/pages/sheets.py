@@ -10,9 +10,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...datasets.names import spaced
-from ...photos.drawing import draw_part_map, part_colour
 from ..evaluation.verdict import Doubt
 from ..explanation.evidence import EXAMPLES, Evidence, framing_of
+from ..overlays import draw_part_map, part_colour
 from ..recognizers.recognizer import Recognizer
 from .charts import new_figure, show
 from .fonts import lettered

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...datasets.names import KnownNames
 from ...photos.boxes import Box
 from ..evaluation.acceptance import CurvePoint, choose_threshold
 from ..evaluation.verdict import Doubt, verdict
 from ..recognizers.outputs import Outputs
 from ..tables.cells import key_of
 from ..tables.predictions import BOX_COLUMNS
+from ..tables.spellings import names_in
 from .checklist import Checklist
 from .options import AnswerOptions
 from .subjects import Subject
@@ -94,7 +94,7 @@ class Predictor:
         self.wider_ranks = WiderRanks(self.taxonomy, classes) if self.taxonomy else None
         self.checklist = None
         if options.only is not None:
-            known = self.taxonomy.known_names(classes) if self.taxonomy else KnownNames(classes)
+            known = names_in(self.taxonomy, classes)
             self.checklist = Checklist.of(options.only, known, options.encoding)
         self.acceptance = None
         if options.precision is not None:

@@ -9,10 +9,11 @@ from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
-from ...datasets.names import KnownNames, class_key
+from ...datasets.names import class_key
 from ...utils.errors import PartError, some_of
 from ..tables.cells import id_of, key_of, truth_of
 from ..tables.rows import Row
+from ..tables.spellings import KnownNames
 from .name_tables import REMARKS, class_column, read_name_table
 
 ChecklistSource: TypeAlias = str | os.PathLike | Iterable[str] | Mapping[str, Iterable[str]]

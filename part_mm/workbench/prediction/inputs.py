@@ -12,13 +12,14 @@ import numpy as np
 from PIL import Image
 
 from ...datasets.reading import NONE
-from ...photos.boxes import BoxOutside, Detection, with_box
+from ...photos.boxes import with_box
 from ...photos.files import files_under, raw_twins
 from ...photos.images import UnreadableImage, decode_image, image_size, read_image
 from ...photos.pixels import from_array, from_pil
 from ...utils.errors import PartError
 from ..readers.boxes.files import BoxFile, read_box_file
 from ..readers.boxes.matching import match_boxes
+from ..tables.detections import BoxOutside, Detection
 
 Source: TypeAlias = str | os.PathLike | np.ndarray | Image.Image | bytes | BinaryIO
 PixelBoxes: TypeAlias = Sequence[Sequence[float]]  # x, y, width and height of each

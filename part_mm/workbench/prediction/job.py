@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from hashlib import sha256
@@ -11,7 +12,6 @@ from typing import Any
 from tqdm import tqdm
 
 from ...utils.errors import Interrupted, PartError, some_of
-from ...utils.files import require_writable
 from ..recognizers.exported import ExportedModel
 from ..tables.predictions import require_untouched_or_absent, writing_table
 from .answer import Prediction
@@ -211,3 +211,12 @@ def _holds_anything(folder: str) -> bool:
 
 def _vanished(folder: str) -> PartError:
     return PartError(f"The folder {folder} has vanished, as when a disk is unplugged. Bring it back.")
+
+
+def require_writable(folder: Path) -> None:
+    """Before long work. The folder is made."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise PartError(f"Cannot write in {folder}: {error.strerror or error}. Choose another place.") from None

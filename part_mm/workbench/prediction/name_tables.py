@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from ...datasets.names import KnownNames, plain_spelling
 from ...utils.errors import PartError
 from ...utils.text import decode_text
 from ..tables.cells import original_text
@@ -19,6 +18,7 @@ from ..tables.rows import (
     tidied,
     workbook,
 )
+from ..tables.spellings import KnownNames, plain_spelling
 
 REMARKS = ("", "note", "notes", "comment", "comments", "remarks", "index", "id")  # headings of columns to pass over
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from ...formats.taxonomy import Taxonomy
 from ...utils.errors import PartError
-from ...utils.options import refuse_number_format, require_types
+from ...utils.options import refuse_number_format
+from ..arguments import require_types
 
 if TYPE_CHECKING:
     from ..recognizers.exported import ExportedModel

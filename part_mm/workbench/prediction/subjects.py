@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...photos.boxes import Box, BoxOutside, Size, crop_with_margin, file_of
+from ...photos.boxes import Box, Size, crop_with_margin, file_of
 from ...photos.images import UnreadableImage, decode_boxes, image_size, read_boxes, size_in, time_in
 from ...utils.threads import read_ahead
 from ..recognizers.outputs import Outputs
+from ..tables.detections import BoxOutside
 from .inputs import Input, Source, decode, path_of
 from .runners import Runner
 

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...datasets.names import KnownNames, class_key, commonest_spellings
+from ...datasets.names import class_key
 from ...formats.taxonomy import Taxonomy
 from ...utils.errors import PartError, some_of
 from ..tables.cells import key_of
 from ..tables.rows import Row
+from ..tables.spellings import KnownNames, commonest_spellings
 from .name_tables import REMARKS, class_column, read_name_table
 
 SURE_ENOUGH = 0.9

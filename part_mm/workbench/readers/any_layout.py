@@ -12,7 +12,7 @@ from ...datasets.survey import Survey
 from ...utils.errors import PartError
 from ..tables.decisions import apply_decisions, catalog_of_decisions_alone
 from ..tables.sheets import SUFFIXES
-from . import one_each, table, yolo
+from . import flowers, one_each, table, yolo
 from .boxes.cropping import cropped_to
 from .boxes.files import read_box_file
 from .class_names import with_asked_names
@@ -20,6 +20,7 @@ from .classes import spelt_twice, without_unlabelled
 from .standards.records import BoxFile
 from .unused_files import among_class_folders, unused_tables
 
+READERS.setdefault("flowers", Reader(flowers.recognise))
 READERS.setdefault("one-each", Reader(one_each.recognise))
 READERS.setdefault("table", Reader(table.recognise, 1))
 READERS.setdefault("yolo", Reader(yolo.recognise, 2))

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...datasets.catalog import Catalog
-from ...datasets.names import plain_spelling
 from ...datasets.reading import NONE, Reading
 from ...datasets.survey import Survey
 from ...photos.files import natural
 from ...utils.errors import PartError, flag, some_of
 from ..tables.cells import id_of, whole_number
 from ..tables.sheets import JSON, TEXT
+from ..tables.spellings import plain_spelling
 from .classes import renamed
 from .label_files import LabelFile
 from .name_files import Names, names_in

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ...datasets.reading import NONE, Reading
 from ...datasets.survey import exact_split
-from ...photos.boxes import Detection
 from ...utils.errors import PartError, flag, some_of
 from ..tables.cells import SEVERAL, key_of, original_text, truth_of
+from ..tables.detections import Detection
 from ..tables.sheets import PATH_COLUMNS, Sheet, names_image
 from .boxes.columns import BoxColumns, find_box_columns
 from .file_names import FileNames

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from ...datasets.catalog import Problem
 from ...datasets.reading import NONE, Reading
 from ...datasets.survey import exact_split, name_of
-from ...photos.boxes import Detection
 from ...utils.errors import PartError, flag
+from ..tables.detections import Detection
 from ..tables.sheets import Sheet, names_image
 from .columns import Columns, find_columns, one_to_one, path_column
 from .file_names import FileNames

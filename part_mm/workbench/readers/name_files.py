@@ -5,7 +5,6 @@ from collections.abc import Set
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ...datasets.names import each_class_once
 from ...photos.files import natural
 from ...utils.errors import PartError
 from ...utils.text import decode_text
@@ -13,6 +12,7 @@ from ..tables.cells import cell_text, id_of, key_of, original_text
 from ..tables.json_tables import load_json
 from ..tables.rows import SEPARATORS, WHOLE_LINES, WORKBOOKS, Row, raw_rows, require_table_size, tidied, workbook
 from ..tables.sheets import JSON
+from ..tables.spellings import each_class_once
 
 Names: TypeAlias = list[str] | dict[str, str]  # in order, or by their ids as `id_of` spells them
 _HEADINGS = ("name", "names", "classname", "classnames", "class", "classes", "label", "labels", "species")

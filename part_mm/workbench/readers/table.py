@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from ...datasets.catalog import Catalog, Photo, Problem
-from ...datasets.names import Spellings, class_key, commonest_spellings
-from ...datasets.readers.benchmarks.aircraft import as_aircraft
+from ...datasets.names import Spellings, class_key
+from ...datasets.readers.benchmarks.aircraft import BANNER
 from ...datasets.readers.match import Match
 from ...datasets.reading import NONE, Reading
 from ...datasets.survey import Survey, exact_split, name_of, split_in, splits_named_by
@@ -16,6 +17,7 @@ from ..tables.cells import key_of
 from ..tables.predictions import is_untouched
 from ..tables.rows import Row
 from ..tables.sheets import Sheet
+from ..tables.spellings import commonest_spellings
 from . import yolo
 from .class_names import name_the_numbers
 from .classes import class_of_each_image
@@ -276,3 +278,20 @@ def _require_no_unread_split(survey: Survey, left_out: list[str], classes: list[
                 f"Add it to the table, read the folders with {flag('layout', 'folders')}, "
                 f"or leave it out with {flag('layout', 'table')}."
             )
+
+
+def as_aircraft(catalog: Catalog) -> Catalog:
+    """Give label tables the official order and splits if they are Aircraft's, and otherwise leave them."""
+    if len(catalog.classes) != 100 or "test" not in catalog.splits:
+        return catalog
+    from mmpretrain.datasets.categories import FGVCAIRCRAFT_CATEGORIES  # here, since it brings torch
+
+    classes = list(FGVCAIRCRAFT_CATEGORIES)
+    if sorted(catalog.classes) != sorted(classes):
+        return catalog
+    labels = [classes.index(name) for name in catalog.classes]
+    splits = {
+        split: [Photo(p.path, labels[p.label]) for source in sources for p in catalog.splits.get(source, [])]
+        for split, sources in (("train", ("train", "val")), ("test", ("test",)))
+    }
+    return replace(catalog, layout="aircraft", classes=classes, splits=splits, banner=BANNER)

@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...photos.content import digests, read_with_digest
+from ...photos.boxes import file_of
+from ...photos.content import digest, digests
 from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
+from ...utils.files import stamp
 from ...utils.threads import read_ahead
 from .feature_cache import FeatureCache, address
 
@@ -152,3 +154,13 @@ def iter_cached_files(
             yield position, features
         else:
             yield position, {name: features[name + version] for name in names}
+
+
+def read_with_digest(path: str | Path, read: Callable[[], T]) -> tuple[T, str]:
+    """What `read` makes of a file, with the digest of the bytes that it read: none, if the file keeps changing."""
+    for _ in range(3):
+        before = stamp(file_of(path))
+        content, result = digest(path), read()
+        if stamp(file_of(path)) == before:
+            return result, content
+    return result, ""

@@ -12,8 +12,9 @@ import numpy as np
 from ...formats.preprocessing import Preprocessing
 from ...formats.taxonomy import Taxonomy
 from ...photos.content import digest
-from ...utils.errors import PartError, import_extra
+from ...utils.errors import PartError
 from ...utils.versions import ONNX_FORMAT
+from ..arguments import import_extra
 from ..evaluation.acceptance import HeldOutAnswers
 from .outputs import Outputs
 

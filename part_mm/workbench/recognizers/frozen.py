@@ -1,13 +1,16 @@
 """The backbones of `fit`: published networks from timm, side by side and never trained."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from mmpretrain.registry import MODELS
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
+from ...compat.autocast import DTYPES, fastest_dtype
 from ...compat.strict import StrictModule
 from ...layers.attention import any_length
 from ...models.families import FAMILIES, IMAGENET
@@ -145,3 +148,25 @@ class FrozenBackbones(StrictModule):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         return tuple(member(images) for member in self.predicting)
+
+
+class SkipRandomWeights(TorchFunctionMode):
+    """For a model whose every parameter is about to be loaded. Drawing them takes longer than reading them."""
+
+    _DRAWING = frozenset({"uniform_", "normal_", "kaiming_uniform_", "kaiming_normal_", "erfinv_", "clamp_"})
+
+    def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+        target: Tensor | None = args[0] if args else (kwargs or {}).get("tensor")
+        if getattr(func, "__name__", "") in self._DRAWING and isinstance(target, nn.Parameter):
+            return target
+        return func(*args, **(kwargs or {}))
+
+
+def default_dtype(device: torch.device, asked: str | None = None) -> torch.dtype:
+    """The number format to run a model in: as `asked`, as PART_MM_DTYPE says, or the fastest."""
+    name = asked or os.environ.get("PART_MM_DTYPE")
+    if not name:
+        return fastest_dtype(device)
+    if name not in DTYPES:
+        raise PartError(f"{'--dtype ' if asked else 'PART_MM_DTYPE='}{name} is not one of {', '.join(DTYPES)}.")
+    return DTYPES[name]

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...compat.autocast import autocast, default_dtype
+from ...compat.autocast import autocast
 from ...datasets.groups.copies import thumbnail
 from ...models.families import IMAGENET
 from ...photos.content import digests
 from ...photos.images import UnreadableImage, capture_time, read_photo, resize
 from ...photos.pixels import PIXELS_VERSION
 from .batching import DIGEST, Features, Request, arithmetic, iter_cached_features
-from .frozen import FrozenNetwork
+from .frozen import FrozenNetwork, default_dtype
 from .likeness import Scenes
 from .part_cache import PartCache
 from .published import frozen_family

@@ -17,11 +17,12 @@ from ...compat.zoo import as_a_classifier
 from ...datasets.wrapping import innermost
 from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard, ModelFile
-from ...models.building import SkipRandomWeights, build_model, fold_batch_norm
+from ...models.building import build_model, fold_batch_norm
 from ...utils.errors import PartError
 from . import frozen, linear_head  # noqa: F401  (They register the layers of a model from `fit`.)
 from .exported import is_an_export
 from .fitted import FittedRecognizer
+from .frozen import SkipRandomWeights
 from .recognizer import Recognizer
 from .trained import TrainedRecognizer
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...photos.drawing import outline
 from ...photos.images import resize
+from ..overlays import outline
 from .outlines import cleaned, part_box
 
 

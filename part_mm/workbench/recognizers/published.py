@@ -15,12 +15,11 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from ...compat.hub import require_usable_cache
-from ...models.building import SkipRandomWeights
 from ...models.configs import timm_record
 from ...models.families import FAMILIES, Frozen
 from ...models.key_maps import State, within
 from ...utils.errors import CannotDownload, PartError
-from .frozen import FrozenNetwork
+from .frozen import FrozenNetwork, SkipRandomWeights
 from .timm_keys import FOR_TIMM, siglip_for_timm
 
 WEIGHTS_FILE, _VOCABULARY = "model.safetensors", "tokenizer.model"

@@ -17,7 +17,7 @@ import torch.nn.functional as F
 from mmpretrain.models import ImageClassifier
 from torch import Tensor
 
-from ...compat.autocast import autocast, default_dtype
+from ...compat.autocast import autocast
 from ...datasets.catalog import Catalog, Photo
 from ...datasets.layouts import read_catalog
 from ...formats.model_file import ModelCard
@@ -29,6 +29,7 @@ from ...utils.errors import PartError
 from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.label_margins import LabelMargin
 from ..evaluation.scored import Scored
+from .frozen import default_dtype
 from .linear_head import LinearHead
 from .outputs import Outputs
 from .part_maps import PartMap

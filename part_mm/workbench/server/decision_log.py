@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...datasets.layouts import read_catalog
-from ...datasets.names import KnownNames, Spellings, class_key, spaced
+from ...datasets.names import Spellings, class_key, spaced
 from ...datasets.reading import NONE, Reading
 from ...photos.content import digest
 from ...utils.errors import PartError
@@ -17,6 +17,7 @@ from ...utils.files import locked, stamp
 from ..prediction.answer import EMPTY, NOT_SURE, UNKNOWN
 from ..tables.decision_table import Decision, append, decisions_path, read_decisions, read_rows
 from ..tables.decisions import Decider, Outcome, catalog_of_decisions_alone
+from ..tables.spellings import KnownNames
 
 MAX_NAME = 200
 _ID = re.compile(r"[a-z][a-z0-9-]{5,39}")  # It starts with a letter, so a spreadsheet leaves it as text.

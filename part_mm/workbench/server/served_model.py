@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ...datasets.names import KnownNames
-from ...formats.model_file import ModelCard, ModelFile, rename_parts
+from ...compat.checkpoints import read_checkpoint, write_checkpoint
+from ...formats.model_file import ModelCard, ModelFile
 from ...formats.taxonomy import Taxonomy
-from ...photos.boxes import Box, BoxOutside
+from ...photos.boxes import Box
 from ...photos.files import is_present
 from ...photos.images import decode_boxes, decode_image, size_in, time_in
 from ...utils.errors import PartError
@@ -28,6 +28,8 @@ from ..prediction.table import PredictionTable
 from ..prediction.taxonomy import taxonomy_for
 from ..recognizers.part_names import checked_part_names, numbered
 from ..recognizers.recognizer import Outputs, Recognizer
+from ..tables.detections import BoxOutside
+from ..tables.spellings import names_in
 from .photographs import OfferedPhotographs
 
 TYPICAL = 4
@@ -55,7 +57,7 @@ class ServedModel:
         self.taxonomy = taxonomy_for(recognizer, taxonomy)
         self.asked_taxonomy = taxonomy and (self.taxonomy or taxonomy)  # for the models that follow this one
         classes = recognizer.classes
-        self.known_names = self.taxonomy.known_names(classes) if self.taxonomy else KnownNames(classes)
+        self.known_names = names_in(self.taxonomy, classes)
         self.root = recognizer.training_set.root
         self.typical_paths: dict[int, list[str]] = defaultdict(list)  # by label, the clearest first
         for photo in recognizer.typical_photographs():
@@ -192,3 +194,12 @@ def _rows_of_parts(evidence: Evidence) -> list[dict[str, Any]]:
         for row in evidence.rows
         if row.region
     ]
+
+
+def rename_parts(path: Path, card: ModelCard, names: list[str]) -> None:
+    """In the file and in its `card`. Nothing else in the file changes, not even its format."""
+    checkpoint = read_checkpoint(path)
+    if ModelCard.read_from(checkpoint, path).identity != card.identity:
+        raise PartError(f"{path} holds another model now, so the names are not saved.")
+    write_checkpoint({**checkpoint, "part_names": names}, path.resolve())
+    card.part_names = names

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from ...datasets.names import KnownNames
 from ...utils.errors import PartError
 from ..prediction.answer import Predictor
 from ..prediction.checklist import Checklist
 from ..prediction.options import AnswerOptions
 from ..recognizers.recognizer import Recognizer
+from ..tables.spellings import KnownNames
 
 LEAST_PERCENT = 50
 _ADVISED_PERCENTS = (99, 95, 90, 85, 80, 70, 60, LEAST_PERCENT)

@@ -11,9 +11,10 @@ import part_mm
 from part_mm.datasets.layouts import read_catalog
 from part_mm.formats.own_data import reading_for
 from part_mm.photos import images
-from part_mm.photos.boxes import FRACTIONS, STORED_PIXELS, Box, Detection, file_of
+from part_mm.photos.boxes import Box, file_of
 from part_mm.workbench.readers.boxes.files import read_box_file
 from part_mm.workbench.readers.boxes.matching import match_boxes
+from part_mm.workbench.tables.detections import FRACTIONS, STORED_PIXELS, Detection
 from tests import box_files
 from tests.box_files import LEFT, RIGHT, box_of, fractions, rows_of, write_scene, write_season
 from tests.helpers import TINTS, edited, photo, quick_train

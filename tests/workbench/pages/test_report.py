@@ -11,10 +11,10 @@ from matplotlib.text import Text
 from selenium.webdriver import ActionChains
 
 import part_mm
-from part_mm.photos.drawing import draw_part_map, part_colour
 from part_mm.photos.images import read_image, write_image
 from part_mm.workbench.demo_birds import draw_bird
 from part_mm.workbench.explanation.regions import patch_regions
+from part_mm.workbench.overlays import draw_part_map, part_colour
 from part_mm.workbench.pages import report, sheets
 from part_mm.workbench.recognizers.part_maps import crop_part
 from tests.box_files import rows_of

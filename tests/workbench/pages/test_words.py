@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from part_mm import PartError
-from part_mm.datasets.names import KnownNames
 from part_mm.workbench.explanation.evidence import Evidence
 from part_mm.workbench.pages.doubt import in_words
 from part_mm.workbench.pages.sheets import headline, on_the_numbers
@@ -13,6 +12,7 @@ from part_mm.workbench.prediction.options import AnswerOptions
 from part_mm.workbench.recognizers.loading import recognizer_for
 from part_mm.workbench.recognizers.part_names import checked_part_names
 from part_mm.workbench.server.try_options import check_percent, listed_names
+from part_mm.workbench.tables.spellings import KnownNames
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ import pytest
 
 import part_mm
 from part_mm.apis.writers import save_predictions
-from part_mm.datasets.names import KnownNames
 from part_mm.workbench.prediction.checklist import Checklist
+from part_mm.workbench.tables.spellings import KnownNames
 from tests.helpers import edited, write_photos, written
 
 TAXONOMY = (

@@ -6,10 +6,10 @@ import pytest
 
 from part_mm import PartError
 from part_mm.datasets.layouts import read_catalog
-from part_mm.datasets.names import KnownNames
 from part_mm.workbench.prediction.checklist import Checklist
 from part_mm.workbench.tables.decision_table import read_decisions
 from part_mm.workbench.tables.rows import SEPARATORS
+from part_mm.workbench.tables.spellings import KnownNames
 from tests.helpers import write_photos
 
 

@@ -1,6 +1,5 @@
 """FGVC-Aircraft, from its official lists or Kaggle's tables. Training uses trainval, as the paper does."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from ....photos.files import relative
@@ -34,20 +33,3 @@ def read_aircraft(data: Path, level: str) -> Catalog:
                 raise PartError(f"{path} calls image {key} {name!r}, which {LEVELS[level]} does not list.")
             splits[split].append(Photo(relative(data / "images" / f"{key}.jpg", data), label))
     return Catalog("aircraft", data, classes, splits, banner=BANNER)
-
-
-def as_aircraft(catalog: Catalog) -> Catalog:
-    """Give label tables the official order and splits if they are Aircraft's, and otherwise leave them."""
-    if len(catalog.classes) != 100 or "test" not in catalog.splits:
-        return catalog
-    from mmpretrain.datasets.categories import FGVCAIRCRAFT_CATEGORIES  # here, since it brings torch
-
-    classes = list(FGVCAIRCRAFT_CATEGORIES)
-    if sorted(catalog.classes) != sorted(classes):
-        return catalog
-    labels = [classes.index(name) for name in catalog.classes]
-    splits = {
-        split: [Photo(p.path, labels[p.label]) for source in sources for p in catalog.splits.get(source, [])]
-        for split, sources in (("train", ("train", "val")), ("test", ("test",)))
-    }
-    return replace(catalog, layout="aircraft", classes=classes, splits=splits, banner=BANNER)

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from itertools import product
 
-from ....photos.boxes import FRACTIONS, Detection
 from ....utils.errors import PartError
+from ...tables.detections import FRACTIONS, Detection
 from ...tables.rows import Row
 from ...tables.sheets import Sheet
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from ....datasets.catalog import Catalog, Photo, Problem
 from ....datasets.reading import NONE, Reading
-from ....photos.boxes import BoxOutside, Detection, with_box
+from ....photos.boxes import with_box
 from ....photos.images import UnreadableImage, image_size
 from ....utils.errors import PartError, flag
+from ...tables.detections import BoxOutside, Detection
 from ..classes import renamed
 from ..standards.records import BoxFile
 from .matching import match_boxes

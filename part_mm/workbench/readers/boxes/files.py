@@ -4,10 +4,10 @@ import re
 import sys
 from pathlib import Path
 
-from ....photos.boxes import Detection
 from ....photos.files import files_under
 from ....utils.errors import PartError, some_of
 from ...tables.cells import key_of, original_text
+from ...tables.detections import Detection
 from ...tables.sheets import PATH_COLUMNS, Sheet, names_image
 from ..standards import read_file
 from ..standards.camtrap_dp import media_table

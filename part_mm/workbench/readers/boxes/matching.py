@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from ....datasets.names import class_key
-from ....photos.boxes import Detection
 from ....utils.errors import PartError, some_of
+from ...tables.detections import Detection
 from ..paths import folded
 from ..standards.records import BoxFile
 

@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 from dateutil.parser import isoparse
 
-from ....photos.boxes import FRACTIONS, Detection
 from ....utils.errors import PartError
 from ...tables.cells import key_of
+from ...tables.detections import FRACTIONS, Detection
 from ...tables.rows import WORKBOOKS
 from ...tables.sheets import TEXT, Sheet, read_sheets
 from .records import Annotation, Annotations, four_numbers, naming

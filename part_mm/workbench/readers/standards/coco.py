@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ....photos.boxes import FRACTIONS, Detection
 from ...tables.cells import cell_text
+from ...tables.detections import FRACTIONS, Detection
 from .records import Annotation, Annotations, confidence, four_numbers, naming
 
 _READ_HERE = ("id", "file_name", "width", "height", "corrupt", "category")

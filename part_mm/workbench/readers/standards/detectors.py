@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ....photos.boxes import FRACTIONS, STORED_PIXELS, Detection
+from ...tables.detections import FRACTIONS, STORED_PIXELS, Detection
 from .records import WEAKEST, BoxFile, confidence, four_numbers, naming
 
 _CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}

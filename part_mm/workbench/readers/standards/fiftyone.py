@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ....photos.boxes import FRACTIONS, Detection
+from ...tables.detections import FRACTIONS, Detection
 from .records import Annotation, Annotations, confidence, four_numbers, naming
 
 

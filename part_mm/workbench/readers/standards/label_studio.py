@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from ....photos.boxes import FRACTIONS, Detection
 from ...tables.cells import cell_text
+from ...tables.detections import FRACTIONS, Detection
 from ...tables.sheets import names_image
 from .records import Annotation, Annotations, four_numbers, naming
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ....photos.boxes import Detection
 from ....utils.errors import PartError
 from ...tables.cells import cell_text
+from ...tables.detections import Detection
 from ...tables.rows import Row
 from ...tables.sheets import Sheet
 

@@ -5,10 +5,10 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from ....photos.boxes import FRACTIONS, Detection
 from ....photos.files import relative
 from ....utils.errors import PartError, flag
 from ....utils.text import decode_text
+from ...tables.detections import FRACTIONS, Detection
 from ...tables.json_tables import load_json
 from ..name_files import read_yaml
 from .records import BoxFile, naming

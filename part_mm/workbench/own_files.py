@@ -33,7 +33,6 @@ _IS_OURS: dict[str, Callable[[Path], bool]] = {
         path, rb'<!doctype html>.*(: model report</title>|name="generator" content="part_mm")'
     ),
     "figures": lambda path: _starts(path, rb'\{\s*"format_version"'),
-    "test results": lambda path: _starts(path, rb".*(accuracy/top1|pred_score|sample_idx|img_path)"),
     "embeddings": _embeddings,
     "a picture": lambda path: (
         _starts(path, rb".*Software\0part_mm") or _ends(path, b"/Creator (part_mm)") or _format_1_sheet(path)

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from ....utils.errors import PartError
-from ...catalog import Catalog, Photo
-from ...reading import Reading
-from ...survey import Survey, name_of
-from ..match import Match, home_of
+from ...datasets.catalog import Catalog, Photo
+from ...datasets.readers.match import Match, home_of
+from ...datasets.reading import Reading
+from ...datasets.survey import Survey, name_of
+from ...utils.errors import PartError
 
 
 def recognise(survey: Survey, reading: Reading) -> Match | None:
