@@ -108,7 +108,7 @@ def serve(
         import_extra(name, "serve")
     from ..server.app import make_app
     from ..server.jobs import STOPPING, stoppable
-    from ..server.running import run_until_stopped
+    from ..server.running import StoppableServer
     from ..server.session import ReviewSession
 
     try:
@@ -135,6 +135,6 @@ def serve(
             shown = socket.gethostname()
         query = f"?token={quote(token)}" if token else ""
         print(f"Open http://{shown}:{listener.getsockname()[1]}/{query}  Ctrl-C stops it.", flush=True)
-        run_until_stopped(make_app(session, token or None), listener, stop_work)
+        StoppableServer(make_app(session, token or None), stop_work).run([listener])
     was_updating = session.update is not None and session.update.error == STOPPING
     print("Stopped. Every decision is saved" + (", and the unfinished update is dropped." if was_updating else "."))

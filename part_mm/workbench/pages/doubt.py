@@ -11,12 +11,11 @@ _SURE, _POSSIBLE = 0.9, 0.15  # scores
 class InWords(NamedTuple):
     heading: str
     sentences: list[str]
-    is_doubtful: bool
 
 
 def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
     if prediction.doubt == "unknown":
-        return InWords("Unknown: probably none of the classes", ["It is unlike the training photographs."], True)
+        return InWords("Unknown: probably none of the classes", ["It is unlike the training photographs."])
     (name, score), *rivals = scores_among_all(prediction)
     name, sentences = spaced(name), []
     if prediction.doubt == "unusual":
@@ -33,8 +32,9 @@ def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
         heading = f"Most like {name}"
         sentences.append("The model's scores have not been checked against labelled photographs, so take them loosely.")
     else:
-        heading = name if score >= _SURE else f"Probably {name}"
-        sentences.append("The model is sure." if score >= _SURE else "The model is fairly sure.")
+        is_sure = score >= _SURE and prediction.accepted is not False  # One that is to be checked is not called sure.
+        heading = name if is_sure else f"Probably {name}"
+        sentences.append("The model is sure." if is_sure else "The model is fairly sure.")
 
     if not predictor.unknown_below:
         sentences.append("This model cannot notice a photograph that is of none of its classes, and always names one.")
@@ -45,7 +45,7 @@ def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
         )
     if prediction.rank and prediction.taxon != prediction.top[0][0] and prediction.doubt != "unusual":
         sentences.append(f"It is {prediction.taxon_score:.0%} sure of the {prediction.rank}: {prediction.taxon}.")
-    return InWords(heading, sentences, prediction.doubt is not None)
+    return InWords(heading, sentences)
 
 
 def scores_among_all(prediction: Prediction) -> list[tuple[str, float]]:

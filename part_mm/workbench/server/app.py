@@ -68,7 +68,7 @@ def make_app(session: ReviewSession, token: str | None = None) -> FastAPI:
     @app.post("/predict")
     async def predict(request: Request, file: UploadFile) -> Json:
         fields = Fields(request.query_params, await request.form())
-        asked = fields.answer_options(), fields.boxes(), fields.wants_pictures()
+        asked = fields.answer_options(), fields.boxes(), fields.text("pictures") == "true"
         return Json(await on(answering, session.served.predict, file.file, file.filename or "upload", *asked))
 
     @app.post("/explain")

@@ -13,7 +13,7 @@ from ...datasets.names import Spellings, class_key, spaced
 from ...datasets.reading import NONE, Reading
 from ...photos.content import digest
 from ...utils.errors import PartError
-from ...utils.files import locked, stamp
+from ...utils.files import locked
 from ..prediction.answer import EMPTY, NOT_SURE, UNKNOWN
 from ..tables.decision_table import Decision, append, decisions_path, read_decisions, read_rows
 from ..tables.decisions import Decider, Outcome, catalog_of_decisions_alone
@@ -62,12 +62,7 @@ class DecisionLog:
             catalog = read_catalog(self.data_root, reading=self.reading.changed({"decisions": NONE}).as_dict())
         self.decider = Decider(catalog)
 
-    @property
-    def revision(self) -> str:
-        """It changes with the table, whoever writes it."""
-        return str(stamp(self.file) or "")
-
-    def taken_back(self) -> set[str]:
+    def undone_elsewhere(self) -> set[str]:
         """The photographs outside the data set on which a decision was undone, if they are still as they were."""
         rows = read_rows(self.file)
         undone = {row.path for row in rows if row.action == "undo"} - self.decider.placements.keys()

@@ -55,6 +55,3 @@ class Fields:
             precision=self.number("precision", float),
             only=only if self.texts("only") else None,
         )
-
-    def wants_pictures(self) -> bool:
-        return (self.text("pictures") or "").lower() in ("true", "1", "yes", "on")

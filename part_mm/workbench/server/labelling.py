@@ -98,7 +98,7 @@ class NewPhotographs:
             raise PartError(
                 f"{self.folder} is read as labelled photographs of {self.log.root}. Keep new ones outside it."
             )
-        new += [Path(os.path.abspath(self.log.root / path)) for path in self.log.taken_back()]
+        new += [Path(os.path.abspath(self.log.root / path)) for path in self.log.undone_elsewhere()]
         return {path: stamp_of(str(path)) for path in new}
 
     def has(self, path: str) -> bool:

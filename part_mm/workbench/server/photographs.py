@@ -10,22 +10,17 @@ from ..pages.html import jpeg
 
 
 class OfferedPhotographs:
-    """Each has a key that names no path."""
+    """Each has a key that names no path, and is the same in every run of the server."""
 
     def __init__(self) -> None:
         self.by_key: dict[str, Path] = {}
 
     def offer(self, root: Path, path: str | Path) -> dict[str, str]:
         """What the page needs to show `path`, which may start from `root`."""
-        key = self.allow(root, path)
-        return dict(key=key, name=relative(self.by_key[key], root).replace("../", ""))
-
-    def allow(self, root: Path, path: str | Path) -> str:
-        """Returns its key, which is the same in every run of the server."""
         file = Path(os.path.abspath(root / path))
         key = hashlib.sha256(os.fsencode(file)).hexdigest()[:24]
         self.by_key[key] = file
-        return key
+        return dict(key=key, name=relative(file, root).replace("../", ""))
 
     def place_in(self, paths: list[str], root: Path, key: str, otherwise: int) -> int:
         """Where a list is shown from: the photograph with that key, or else the place nearest to `otherwise`."""

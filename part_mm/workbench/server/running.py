@@ -1,13 +1,12 @@
 """Runs the server until Ctrl-C or SIGTERM, and lets every request end with an answer."""
 
-import socket
 from collections.abc import Callable
 from typing import Any
 
 import uvicorn
 
 
-class _Server(uvicorn.Server):
+class StoppableServer(uvicorn.Server):
     def __init__(self, app: Any, stop_work: Callable[[], None]) -> None:
         super().__init__(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10))
         self.stop_work = stop_work
@@ -16,7 +15,3 @@ class _Server(uvicorn.Server):
         """uvicorn's own raises the signal again at the end, which would leave an update's folder half written."""
         self.stop_work()
         self.should_exit = True
-
-
-def run_until_stopped(app: Any, listener: socket.socket, stop_work: Callable[[], None]) -> None:
-    _Server(app, stop_work).run([listener])

@@ -63,7 +63,7 @@ class ServedModel:
         for photo in recognizer.typical_photographs():
             self.typical_paths[photo.label].append(photo.path)
         for photo in recognizer.training_set.photos:  # An open page may show them from before a restart.
-            photographs.allow(self.root, photo.path)
+            photographs.offer(self.root, photo.path)
 
     def typical(self, label: int, besides: str = "") -> list[dict[str, str]]:
         paths = [path for path in self.typical_paths[label][: 2 * TYPICAL] if path != besides]
@@ -109,8 +109,8 @@ class ServedModel:
             if predictor.checklist and predictor.checklist.notes:
                 record["notes"] = predictor.checklist.notes
             if with_pictures and outputs is not None:  # for the page
-                record.update(in_words(prediction, predictor)._asdict(), bars=scores_among_all(prediction))
-                record["is_unknown"] = prediction.label == predictor.unknown_label
+                record.update(in_words(prediction, predictor)._asdict(), doubt=prediction.doubt)
+                record["bars"] = scores_among_all(prediction)
                 record["picture"] = data_url(picture)
                 record["size"] = size.width, size.height
                 record["nearest"], record["why_no_nearest"] = self._nearest(outputs.embedding)

@@ -13,9 +13,10 @@ from ...engine.hooks.speed import reuse_freed_memory
 from ...formats.own_data import reading_for
 from ...photos.files import relative
 from ...utils.errors import PartError
+from ...utils.files import stamp
 from ..fitting.options import FitOptions
 from ..recognizers.loading import recognizer_for
-from ..recognizers.recognizer import Recognizer, TrainingSet
+from ..recognizers.recognizer import Recognizer
 from ..tables.decisions import Outcome
 from . import places, updates
 from .decision_log import DecisionLog, Request
@@ -26,26 +27,6 @@ from .photographs import OfferedPhotographs
 from .review import to_review
 from .served_model import ServedModel
 from .updates import Update
-
-
-def _own_data_root(model: Path, recognizer: Recognizer) -> Path | None:
-    """Where the model's data or labels lie. If only the model has moved, this leads it to its photographs again."""
-    card = recognizer.card
-    if card.fit and not card.fit.paths:
-        return places.folder_for_labels(model, card)
-    if card.data_root and card.photographs_root and not recognizer.training_set.photos:
-        photos = recognizer.gallery.photos
-        if root := places.find_photographs(model, card, [photo.path for photo in photos]):
-            recognizer.training_set = TrainingSet(root, photos)
-            return Path(os.path.abspath(root / relative(card.data_root, card.photographs_root)))
-    return card.data_root
-
-
-def _make_folder_for_labels(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise PartError(f"Cannot keep labels in {folder}: {error.strerror}. Pass another --data-root DIR.") from None
 
 
 class ReviewSession:
@@ -65,10 +46,13 @@ class ReviewSession:
             with suppress(PartError):  # A folder that cannot be written cannot be discarded either.
                 update.keep()  # or the server that made it could discard it from under this one
         if not data_root:
-            own = _own_data_root(model, recognizer)
+            own = places.own_data_root(model, recognizer)
             data_root = own if new else None
         if data_root and recognizer.card.fit and not recognizer.card.fit.paths:  # It is from names alone.
-            _make_folder_for_labels(Path(data_root))
+            try:
+                os.makedirs(data_root, exist_ok=True)
+            except OSError as error:
+                raise PartError(f"Cannot make {data_root}: {error.strerror}. Pass another --data-root DIR.") from None
         if new and not (data_root and Path(data_root).exists()):
             raise PartError(
                 "--new needs the model's photographs, beside which the labels are kept. Pass --data-root DIR."
@@ -95,7 +79,7 @@ class ReviewSession:
             log = DecisionLog(Path(os.path.abspath(self.data_root)), Reading.of(self.reading), listed)
             outcome = log.outcome()  # A broken table is named now.
             for added in outcome.after.keys() - outcome.before.keys():  # An open page may show a newer model's.
-                self.photographs.allow(log.root, added)
+                self.photographs.offer(log.root, added)
         training_set = recognizer.training_set
         if log and (training_set.root != log.root or not training_set.photos):  # The data have moved.
             recognizer = recognizer_for(recognizer, data_root=self.data_root, reading=self.reading)
@@ -142,7 +126,7 @@ class ReviewSession:
                 self._find_updates()
         update = self.update and (self.update.is_running, self.update.error)
         revision = [self.started_as, str(self.served.path), self.served.recognizer.part_names, update, self.stamps]
-        return dict(revision=repr([*revision, self.log and self.log.revision]))
+        return dict(revision=repr([*revision, self.log and stamp(self.log.file)]))
 
     def state(self) -> dict[str, Any]:
         served, log = self.served, self.log

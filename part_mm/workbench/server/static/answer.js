@@ -97,7 +97,7 @@ export function answerView(answer, fileName, { checklist, precision }, onBox) {
     note(fileName),
     checklist && el("p.checklist", {}, checklistInWords(checklist)),
     el("p", {}, answer.sentences.join(" ")),
-    !answer.is_unknown && bars(scores, answer.is_doubtful ? ".doubtful" : ""),
+    answer.doubt !== "unknown" && bars(scores, answer.doubt ? ".doubtful" : ""),
     answer.nearest.length > 0 && el("h3", {}, "The training photographs that are most like it"),
     answer.nearest.length > 0 ? strip(answer.nearest, ".six", ({ label }) => spaced(label)) : note(answer.why_no_nearest),
   );

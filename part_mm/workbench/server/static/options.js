@@ -66,8 +66,9 @@ async function suggestPrecision() {
     fields.percent.value = highest;
     check();
   };
+  const words = `This model can promise ${highest}%. The less you ask for, the fewer answers are left to check. `;
   const offer = highest
-    ? note(`This model can promise up to ${highest}%. `, el("button.small", { onclick: take }, `Ask for ${highest}%`))
+    ? note(words, el("button.small", { onclick: take }, `Ask for ${highest}%`))
     : note("This model cannot promise any percentage yet. That takes more labelled photographs.");
   replace(find("#suggested"), offer);
 }

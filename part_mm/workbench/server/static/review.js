@@ -57,7 +57,8 @@ function typical(side, name, photographs) {
 
 function doubtInWords(item) {
   const { likely } = list.data;
-  if (item.is_likely) return note(`This label is likely to be wrong. ${likely > 1 ? `So are ${likely - 1} more.` : ""}`);
+  const others = likely > 1 && ` So ${likely === 2 ? "is" : "are"} ${likely - 1} more.`;
+  if (item.is_likely) return note("This label is likely to be wrong.", others);
   return note(
     likely === 0 && "No likely wrong label is left here. ",
     "This is a slight doubt, and most of those are just hard photographs with the right label.",

@@ -50,7 +50,7 @@ async function answer(file, card, box) {
   const place = el("div.why");
   card.replaceChildren(answerView(record, name, options, box ? null : (drawn) => tryFiles([file], drawn)), place);
   const [label, versus] = [record.excluded_label, ...record.top.map((each) => each.label)].filter(Boolean);
-  if (record.is_unknown || !versus) return null;
+  if (record.doubt === "unknown" || !versus) return null;
   const form = formFor(file, box);
   form.append("label", label);
   form.append("versus", versus);
