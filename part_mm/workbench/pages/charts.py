@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator
 from .fonts import lettered
 
 _BLUE = "#0072b2"
-_BESIDE_A_POINT: dict[str, Any] = dict(textcoords="offset points", fontsize=8)
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -55,7 +54,7 @@ def reliability(bins: list[dict[str, Any]]) -> bytes:
     axes.plot([0, 100], [0, 100], ":", color="grey")
     axes.plot([b["score"] for b in bins], [b["accuracy"] for b in bins], "o-", color=_BLUE)
     for b in bins:
-        axes.annotate(f"{b['count']:,}", (b["score"], b["accuracy"]), (-2, 7), ha="right", **_BESIDE_A_POINT)
+        axes.text(b["score"], b["accuracy"] + 4, f"{b['count']:,}", ha="center", fontsize=8)
     axes.set_title("Each point has its number of photographs", fontsize=9)
     return figure_bytes(figure)
 
@@ -71,10 +70,9 @@ def precision_against_coverage(curve: list[dict[str, float]], marked: dict[str, 
     axes.plot(coverage, precision, color=_BLUE)
     in_view = [90, *low[len(low) // 4 :]]  # The first few bounds would squash the rest.
     if marked and marked["accepted"]:
-        point = marked["accepted"], marked["right"]
-        axes.plot(*point, "ko", clip_on=False)
-        align = "right" if marked["accepted"] > 30 else "left"
-        axes.annotate(f"--precision {marked['precision']:g}", point, (0, -14), ha=align, **_BESIDE_A_POINT)
+        flag = f"--precision {marked['precision']:g}"
+        axes.plot(marked["accepted"], marked["right"], "ko", clip_on=False, label=flag)
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
         in_view.append(marked["right"])
     axes.set_ylim(max(0, min(in_view) - 5), 101)
     axes.grid(axis="y", color="#e6ebf1")

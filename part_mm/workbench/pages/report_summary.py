@@ -19,7 +19,8 @@ _WIDE_INTERVAL = 10  # points
 
 
 def summary(figures: Report) -> list[str]:
-    return [" ".join([*_on_accuracy(figures), *_beside_the_accuracy(figures)]), _on_the_worst(figures)]
+    """Its paragraphs."""
+    return [" ".join(_on_accuracy(figures)), *_beside_the_accuracy(figures), _on_the_worst(figures)]
 
 
 def warnings(figures: Report) -> list[str]:
