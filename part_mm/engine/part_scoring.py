@@ -26,7 +26,6 @@ class _Measured(NamedTuple):
 
 def score_parts(model: Any, catalog: Catalog, split: str, regressed_on: int = REGRESSED_ON) -> dict[str, float]:
     """`model` has its `card`. One from `fit` also gets the keys of `PartQuality`, which the runner gives for PART."""
-    model = getattr(model, "network", model)
     find_scores = _part_finder(model)
     landmarks = require_landmarks(catalog.root)
     train = catalog.splits["train"]
