@@ -205,7 +205,7 @@ def _may_hold_groups(file: LabelFile, column: int) -> bool:
 def _require_groups_of_photographs(files: list[LabelFile], entries: list[Entry]) -> None:
     """A column headed `group` may as well hold groups of classes, such as Blackbirds and Cormorants."""
     grouped = [entry for entry in entries if entry.group]
-    groups_of_class = Counter(label for label, _ in {(entry.label, entry.group) for entry in grouped})
+    groups_of_class = Counter(label for label, _ in {(entry.label, entry.group or entry.path) for entry in entries})
     holds_whole_classes = 2 * list(groups_of_class.values()).count(1) > len(groups_of_class)
     for file in files if holds_whole_classes and len(grouped) > len(groups_of_class) else ():
         if key_of(heading := file.columns.group_heading).startswith("group"):
