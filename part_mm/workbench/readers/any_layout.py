@@ -69,7 +69,7 @@ def _read_with_boxes(survey: Survey, asked: Reading, box_file: BoxFile, level: s
         return cropped_to(read_or_look_above(survey, asked, level, advice, _read), box_file, asked)
     if asked.box_threshold is not None:
         raise PartError(f"--box-threshold cannot act, since the boxes in {box_file.path} have no confidence.")
-    if box_file.names_lack_extensions:
+    if box_file.path.is_dir():
         catalog = yolo.read_labelled_boxes(survey, box_file)
         catalog.problems += survey.problems
         return with_asked_names(catalog, survey, asked)

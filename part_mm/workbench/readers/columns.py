@@ -54,16 +54,20 @@ def find_columns(sheet: Sheet, path: int, reading: Reading) -> Columns:
     split, splits = _splits(sheet, [c for c in free if c != label], reading)
     group = _asked(sheet, reading.group_column, "group") if reading.group_column else sheet.column(*_GROUP_COLUMNS)
     flags = [c for c in free if c != split and _is_flag(sheet, c)]
-    if not reading.label_column and _are_one_hot(sheet, flags):  # A class may be called Label or Shoot.
+    is_one_hot = not reading.label_column and _are_one_hot(sheet, flags)
+    if is_one_hot:  # A class may be called Label or Shoot.
         label, group = (None if column in flags else column for column in (label, group))
     group = None if group == label else group
     free = [c for c in free if c not in (label, split, group)]
 
+    # Beside a column that may be the label, two flags such as day and night are no classes.
+    are_classes = len(flags) > 1 if free == flags else is_one_hot and len(flags) > 2
     labels, label_columns, label_is_named = None, [label], label is not None
     if label is not None:
         labels = _labels(sheet, label, path, bool(reading.label_column))
-    elif not reading.label_column and sheet.header and len(free) > 1 and free == flags:
-        labels, label_columns, label_is_named, free = _one_hot_labels(sheet, free, path), list(free), True, []
+    elif sheet.header and not reading.label_column and are_classes:
+        labels, label_columns, label_is_named = _one_hot_labels(sheet, flags, path), list(flags), True
+        free = [c for c in free if c not in flags]
     elif not reading.label_column and len(free) == 1 and group is None and not _tells_rows_apart(sheet, free[0]):
         labels, label_columns, free = _labels(sheet, free[0], path, False), list(free), []
 

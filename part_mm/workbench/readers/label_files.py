@@ -164,7 +164,7 @@ def is_ours(path: Path) -> bool:
 def _lists_images(sheet: Sheet, files: FileNames) -> bool:
     """Whether most rows name an image. In plain text every line counts, so that prose with a picture is no list."""
     if isinstance(sheet, Annotations):
-        return True
+        return any(map(files.is_image, sheet.values(0)))
     sample = sheet.sample
     image_cells = [[cell for cell in row.cells if files.is_image(cell)] for row in sample]
     are_bare_numbers = all(cell.replace(".", "").isdecimal() for cells in image_cells for cell in cells)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ...photos.files import natural
-from ...utils.errors import PartError
+from ...utils.errors import PartError, flag
 from ...utils.text import decode_text
 from ..tables.cells import cell_text, id_of, key_of, original_text
 from ..tables.json_tables import load_json
@@ -132,5 +132,8 @@ def _by_id(path: Path, rows: list[Row], ids: Set[str]) -> dict[str, str]:
     pairs = set(zip(map(id_of, columns[best[0]]), map(original_text, columns[named]), strict=True))
     is_ragged = len({len(row.cells) for row in rows}) > 1  # as when a name holds the separator
     if len(dict(pairs)) < len(pairs) or is_ragged or any(columns[c][1:] != columns[best[0]][1:] for c in best):
-        raise PartError(f"{path} numbers its names, but not each once. Give every row one number and one name.")
+        raise PartError(
+            f"{path} numbers its names, but not each once. Give every row one number and one name, or keep the labels "
+            f"as they are with {flag('names', 'none')}."
+        )
     return {number: name for number, name in pairs if name}

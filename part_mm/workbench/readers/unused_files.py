@@ -32,7 +32,7 @@ def among_class_folders(survey: Survey, catalog: Catalog) -> list[Problem]:
 
 
 def unused_tables(survey: Survey, catalog: Catalog, reading: Reading) -> list[Problem]:
-    """Those that the reading names nowhere. Where the user chose the layout or the table, only other splits count."""
+    """Those that the reading names nowhere. Where the user chose the layout or the table, only splits count."""
     reported = [path for path, _ in catalog.problems if path.lower().endswith(SUFFIXES)]
     said = " ".join([*catalog.label_files, *catalog.notes, *reported, reading.boxes or "", reading.decisions or ""])
     unused = []
@@ -40,8 +40,8 @@ def unused_tables(survey: Survey, catalog: Catalog, reading: Reading) -> list[Pr
         may_hold_data = path.lower().endswith((*SUFFIXES, *UNREAD_TABLES)) and not _SAYS_NOTHING.search(stem_of(path))
         if not may_hold_data or name_of(path) in said or is_ours(survey.root / path):
             continue
-        if reading.table and exact_split(stem_of(path)):
-            advice = f"To read that split too, pass {flag('table', f'{reading.table},{path}')}"
+        if exact_split(stem_of(path)):
+            advice = f"To read that split, pass {flag('table', ','.join(filter(None, (reading.table, path))))}"
             unused.append(Problem(path, f"not used. {advice}"))
         elif not (reading.layout or reading.table) and path.count("/") < 3:
             of_names = f"If it gives names for the classes' ids, pass {flag('names', path)}"

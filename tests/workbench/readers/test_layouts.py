@@ -130,6 +130,7 @@ KINDS = {
         {"t.csv": ["image,label", *FLAT("{name},{k1}")], "categories.csv": ["id,name", "1,oak", "2,ash", "3,elm"]},
     ),
     "one-hot columns": (FLAT, {"t.csv": ["image,oak,ash,elm", *FLAT("{stem},{hot}")]}),
+    "one-hot columns and a note": (FLAT, {"t.csv": ["image,oak,ash,elm,by", *FLAT("{stem},{hot},Ann")]}),
     "an index column and a total": (FLAT, {"t.csv": [",image,tree", *FLAT("{n},{name},{label}"), "Total,,7"]}),
     "JSON lines in each split": (
         BY_SPLIT,

@@ -116,7 +116,7 @@ def test_label_studios_boxes_count_where_every_annotator_drew_them():
     photographs("a.jpg", "b.jpg", "c.jpg")
     fox, deer = rectangle("fox"), rectangle("deer", 0)
     tasks = [
-        task("a.jpg", [rectangle("fox", 55), deer], [fox]),
+        task("a.jpg", [rectangle("fox", 55), choice("blurred", "note", "r55"), deer], [fox]),
         task("b.jpg", [fox, deer], [rectangle("deer"), rectangle("fox", 0)]),
         task("c.jpg", [rectangle("fox", 30)], [fox]),
     ]
@@ -173,6 +173,7 @@ def test_fiftyones_targets():
     assert labels() == {"data/1.jpg": "deer", "data/2.jpg": "fox"}
     write("labels.json", dict(classes=None, labels={"1": [dict(label="fox", bounding_box=[0.5, 0.5, 0.4, 0.4])]}))
     assert labels() == {"data/1.jpg#xywh=320,240,256,192": "fox"}
+    assert boxes(ROOT / "labels.json")["data/1.jpg"] == [(320, 240, 256, 192)]
     write("labels.json", dict(classes=["fox"], labels={"1": 0, "2": -1}))
     with pytest.raises(PartError, match=r"labels\.json, record 2: -1 is missing"):
         labels()

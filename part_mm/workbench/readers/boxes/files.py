@@ -45,7 +45,7 @@ def read_box_file(path: Path, encoding: str | None = None, finds_names: bool = T
 
 
 def _from_annotations(path: Path, sheet: Annotations) -> BoxFile:
-    box_file = BoxFile(path, sheet.kind, {})
+    box_file = BoxFile(path, sheet.kind, {}, names_lack_extensions=not any(map(names_image, sheet.values(0))))
     links: dict[str, str] = {}
     for annotation, label in zip(sheet.annotations, sheet.values(1), strict=True):
         upload = UPLOAD.search(annotation.file)

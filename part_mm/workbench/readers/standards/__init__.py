@@ -22,5 +22,5 @@ def read_file(path: Path, is_image: NamesImage = names_image, encoding: str | No
     for standard in coco, label_studio, fiftyone:
         if standard.fits(content):
             sheet = standard.read(path, content)
-            return [sheet] if any(map(is_image, sheet.values(0))) else []
+            return [sheet] if sheet.rows else []
     return detectors.read(path, content) or json_sheets(path, content, is_image)

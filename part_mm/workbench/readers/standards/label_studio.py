@@ -64,14 +64,17 @@ def _is_rejected(annotation: dict[str, Any]) -> bool:
 
 
 def _agree(one: Annotation, other: Annotation) -> bool:
-    """The same labels and, for boxes, an intersection over union of at least a half."""
+    """The same answers to the controls that both answered and, for boxes, an intersection over union of a half."""
+    shared = one.cells.keys() & other.cells.keys()
+    if any(one.cells[key] != other.cells[key] for key in shared) or (not shared and one.cells != other.cells):
+        return False
     a, b = one.box, other.box
     if a is None or b is None or a == b:
-        return a == b and one.cells == other.cells
+        return a == b
     width = max(0, min(a.x + a.width, b.x + b.width) - max(a.x, b.x))
     height = max(0, min(a.y + a.height, b.y + b.height) - max(a.y, b.y))
     union = a.width * a.height + b.width * b.height - width * height
-    return one.cells == other.cells and 2 * width * height >= union
+    return 2 * width * height >= union
 
 
 def _regions(results: list[dict[str, Any]], task: Annotation) -> list[Annotation]:
