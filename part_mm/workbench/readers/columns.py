@@ -137,7 +137,8 @@ def path_column(sheet: Sheet, files: FileNames, reading: Reading) -> int:
         return 0
     sample = sheet.sample
     headed = sheet.column(*PATH_COLUMNS)
-    any_file_exists = any(files.candidates(cell) for row in sample for cell in row.cells if names_image(cell))
+    file_names = [cell for row in sample for cell in row.cells if names_image(cell) or cell == row.cell(headed)]
+    any_file_exists = any(map(files.candidates, file_names))
 
     def merit(column: int) -> tuple[bool, int, bool, int]:
         """File names; then the images found, so that class numbers are not taken for 1.jpg and 2.jpg; then the rest."""

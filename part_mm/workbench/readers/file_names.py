@@ -11,7 +11,7 @@ from ...photos.files import relative
 from ...utils.errors import PartError, some_of
 from ..tables.cells import original_text
 from ..tables.sheets import names_image
-from .paths import folded, stem_of
+from .paths import folded, stem_of, wrapping_folders
 from .standards.label_studio import UPLOAD, linked_file
 
 _NOT_PHOTOGRAPHS = re.compile(r"(?i)(^|/)(masks?|trimaps?|segmentations?|annotations?|thumbnails?|thumbs)/")
@@ -23,7 +23,9 @@ class FileNames:
     def __init__(self, survey: Survey) -> None:
         self.root, self.images = survey.root, set(survey.images)
         self.folder_names = {folded(name_of(folder)) for folder in survey.folders}
-        self.split_of = splits_named_by(map(name_of, survey.folders))
+        inner_folders = set(map(name_of, survey.folders)) - wrapping_folders(survey.images)
+        self.split_of = splits_named_by(inner_folders)
+        self.likely_split_of = {name: split for name in inner_folders if (split := split_in(name))}
         self.by_name: dict[str, list[str]] = defaultdict(list)
         for path in survey.images:
             stem = folded(stem_of(path))
@@ -69,10 +71,10 @@ class FileNames:
         paths = [path for path in self.candidates(cell) if self._folders_agree(name, path, table_folder)]
         if split in ("train", "val") and "/" not in name:
             # test/1.jpg is not the 1.jpg of train.csv, even where that one is missing.
-            paths = [p for p in paths if _splits_of(p, self.split_of.get) != {"test"} or in_folder(p, label)]
+            paths = [p for p in paths if _splits_of(p, self.split_of) != {"test"} or in_folder(p, label)]
         tie_breakers: list[Callable[[str], bool]] = [
             lambda path: not _NOT_PHOTOGRAPHS.search(path),
-            lambda path: split in _splits_of(path, split_in),
+            lambda path: split in _splits_of(path, self.likely_split_of),
             lambda path: path.startswith(f"{table_folder}/"),
             lambda path: in_folder(path, label),
             lambda path: in_folder(path, stem_of(table)),
@@ -106,8 +108,8 @@ class FileNames:
         return None
 
 
-def _splits_of(path: str, split_of: Callable[[str], str | None]) -> set[str]:
-    return {split for folder in path.split("/")[:-1] if (split := split_of(folder))} or {"train"}
+def _splits_of(path: str, split_of: dict[str, str]) -> set[str]:
+    return {split_of[folder] for folder in path.split("/")[:-1] if folder in split_of} or {"train"}
 
 
 def _folders(path: str) -> str:

@@ -258,7 +258,7 @@ def _label_by_folder(entry_of: dict[str, Entry], files: list[LabelFile], reading
         if any(entry.split != "test" and not entry_of[entry.path].label for entry in file.entries):
             if file.columns.spare:
                 more = f", or {flag('label-column', NONE)} for the folders" if look_like_classes else ""
-                more += why_not_one_hot(file.sheet, file.columns.spare)
+                more += f"{why_not_one_hot(file.sheet, file.columns.spare)}. The table gives {file.columns.said}"
                 raise choose_column(file.sheet, "label", file.columns.spare, more)
             if not known_labels or any(entry.split for entry in file.entries):
                 raise PartError(

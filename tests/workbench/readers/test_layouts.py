@@ -489,7 +489,8 @@ def test_awkward_names_and_unused_columns_read_the_same_or_are_refused_by_name(k
             header, body = content[:start], random.sample(content[start:], len(content) - start)
             headings = "".join(header).split(",")
             is_unused = heading not in headings and (heading != "category" or "label" in headings)
-            if header and name.endswith(".csv") and is_unused:
+            lists_classes = name == "categories.csv" and heading == "thumbnail"  # With pictures it is a label table.
+            if header and name.endswith(".csv") and is_unused and not lists_classes:
                 header = [f"{header[0]},{heading}"]
                 body = [f"{line},{cell.format(n=100 + i, k=i % 2, k1=1 + i % 2)}" for i, line in enumerate(body)]
             content = header + body
@@ -500,8 +501,9 @@ def test_awkward_names_and_unused_columns_read_the_same_or_are_refused_by_name(k
         try:
             found = reading(make(Path(root), files))
         except PartError as refusal:
-            causes = [*renames.values(), heading, *above]
-            assert any(cause.lower() in str(refusal).lower() for cause in causes), (refusal, causes)
+            message = str(refusal).replace(os.path.join(root, *above), "").partition(" The table gives")[0]
+            is_named = any(name.lower() in message.lower() for name in renames.values())
+            assert is_named or re.search(rf"'{heading}'|-column {heading}`", str(refusal)), refusal
             return
     expected = {renamed(path): (split, renamed(label)) for path, (split, label) in rows.expected.items()}
     assert found == {os.path.join(*above, path): value for path, value in expected.items()}, (renames, heading)
