@@ -48,6 +48,7 @@ def _refuse_precision(text: str) -> None:
 _SPECIAL: dict[tuple[str | None, str], dict[str, Any]] = {
     (None, "images"): dict(nargs="+", metavar="INPUT"),
     (None, "cfg_options"): dict(nargs="+", action=_Overrides, metavar="KEY=VALUE"),
+    (None, "drop"): dict(action="append", metavar="CLASS"),
     (None, "class_level"): dict(type=lambda text: int(text) if text.isdecimal() else text, metavar="N|last"),
     ("train", "resume"): dict(nargs="?", const=True, metavar="FILE"),
     ("fit", "part_names"): dict(type=lambda text: text.split(",")),

@@ -51,6 +51,7 @@ class Catalog:
     label_files: list[str] = field(default_factory=list)  # that the reader used
     given: Path | None = None  # the data root as the user gave it
     warnings: list[Problem] = field(default_factory=list)  # what may make the reading wrong, though nothing is left out
+    dropped: list[str] = field(default_factory=list)  # the data's classes that --drop leaves out
     no_groups: bool = False  # The user says that every photograph shows another specimen.
     decided_held_out: int = 0  # val and test photographs that a person's decisions relabel or exclude
 

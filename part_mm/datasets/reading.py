@@ -27,6 +27,7 @@ class Reading:
         skip_unlabelled: Leave out photographs whose label is empty, or says that they have none.
         class_level: The level of nested folders that holds the classes, from 1, or last for each photograph's own.
         decisions: The table that serve keeps, or none. The default is the one in the data root.
+        drop: A class to leave out of every split. Repeat it for more. The model remembers them, until --drop none.
         group_level: The folder that names a photograph's group. 1 is its own folder, and 2 the one above it.
         no_groups: Every photograph shows another specimen, whatever its time or look.
         boxes: Labelled boxes, or a detector's. none takes the photographs whole. The default is the label file's own.
@@ -45,6 +46,7 @@ class Reading:
     skip_unlabelled: bool = False
     class_level: int | str | None = None
     decisions: str | None = None
+    drop: list[str] | None = None
     group_level: int | None = None
     no_groups: bool = False
     boxes: str | None = None
@@ -52,6 +54,8 @@ class Reading:
     box_categories: str | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.drop, str):
+            raise PartError(f"`drop` takes a list of classes, such as [{self.drop!r}].")
         level = self.class_level
         if level not in (None, LAST) and not (str(level).isdecimal() and int(level or 0) > 0):
             raise PartError(f"--class-level {level} is neither {LAST} nor a number from 1.")
@@ -69,9 +73,11 @@ class Reading:
         Another layout or table starts afresh, since what was said about one table's columns does not hold for it.
         """
         given = given or {}
+        if drop := given.get("drop"):  # It adds to the classes that are dropped already.
+            given = {**given, "drop": None if drop == [NONE] else list(dict.fromkeys([*(self.drop or ()), *drop]))}
         asked = Reading.of(given)
         if any(name in given and given[name] != getattr(self, name) for name in ("layout", "table")):
-            return replace(asked, decisions=given.get("decisions", self.decisions))
+            return replace(asked, decisions=given.get("decisions", self.decisions), drop=given.get("drop", self.drop))
         if given.keys() & _UNGROUPED.keys():  # One way of naming the groups replaces another.
             given = {**_UNGROUPED, **given}
         return replace(self, **given)

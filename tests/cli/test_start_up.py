@@ -34,7 +34,7 @@ def test_the_flags_on_reading_data_come_last(name, capsys):
     with pytest.raises(SystemExit):
         main([name, "--help"])
     before, group = capsys.readouterr().out.split("how the data are read:")
-    assert len(re.findall(r"^  --", group, re.MULTILINE)) == 16
+    assert len(re.findall(r"^  --", group, re.MULTILINE)) == 17
     assert not re.search(r"^  --layout", before, re.MULTILINE)
 
 

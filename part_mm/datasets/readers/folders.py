@@ -43,6 +43,10 @@ def read_folders(survey: Survey, reading: Reading) -> Catalog:
         class_by_split[split].update(_classes_at_level(survey, class_folders, reading.class_level))
     naming_splits = [class_by_split["train"]] if "train" in class_by_split else list(class_by_split.values())
     classes = sorted({name for class_of in naming_splits for name in class_of.values()}, key=natural)
+    if reading.drop:  # Such a class may have lost its training folder already.
+        dropped, known = Spellings(reading.drop), Spellings(classes)
+        in_any_split = {name for class_of in class_by_split.values() for name in class_of.values()}
+        classes += sorted(name for name in in_any_split if dropped.find(name) and not known.find(name))
     splits = {split: _photos(split, class_of, classes, top) for split, class_of in class_by_split.items()}
 
     used = {path for class_of in class_by_split.values() for path in class_of}
@@ -152,6 +156,7 @@ def _photos(split: str, class_of: dict[str, str], classes: list[str], top: str) 
     spellings = Spellings(classes)
     meant = {name: spellings.find(name) for name in set(class_of.values())}
     if unknown := sorted(name for name in meant if meant[name] is None):
-        raise PartError(f"The {split} split has classes that train lacks: {some_of(unknown)}. Add or rename them.")
+        remedy = "Add or rename them, or withdraw each with --drop NAME."
+        raise PartError(f"The {split} split has classes that train lacks: {some_of(unknown)}. {remedy}")
     labels: dict[str | None, int] = {name: label for label, name in enumerate(classes)}
     return [Photo(path.removeprefix(top), labels[meant[name]]) for path, name in class_of.items()]

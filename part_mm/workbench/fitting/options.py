@@ -28,6 +28,7 @@ class FitOptions:
         parts: How many parts to find, or 0 for none. The default is 8.
         part_names: The parts' names, in the order of parts.png.
         from_model: An earlier fit. Its settings and parts are kept unless given, and the result says what changed.
+        drop: A class to withdraw, whose files stay. Repeat it for more. Updates remember them, until --drop none.
         unknown_below: The familiarity under which the answer is "unknown", or 0 for never. The default is 0.05.
         taxonomy: A table of each class with its wider ranks, which the model stores. none drops the earlier model's.
         skip_unreadable: Fit without the images that cannot be read.
@@ -46,6 +47,7 @@ class FitOptions:
     parts: int | None = None
     part_names: Sequence[str] | None = None
     from_model: str | Path | None = None
+    drop: str | Sequence[str] | None = None
     unknown_below: float | None = None
     taxonomy: str | Path | None = None
     skip_unreadable: bool = False

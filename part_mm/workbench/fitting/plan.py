@@ -12,7 +12,7 @@ from torch import Tensor
 from ...compat.distributed import from_the_first_process
 from ...datasets.catalog import MAX_CLASSES, Catalog
 from ...datasets.layouts import read_catalog
-from ...datasets.reading import NONE
+from ...datasets.reading import NONE, Reading
 from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard, ModelFile
 from ...formats.own_data import reading_for
@@ -126,9 +126,17 @@ def plan_fit(options: FitOptions, device: torch.device, catalog: Catalog | None 
     """`catalog` stands for a data root."""
     earlier = EarlierFit.load(options.from_model) if options.from_model else None
     settings = earlier.card.config if earlier else {}
-    reading = reading_for(earlier.card, options.data_root, options.reading) if earlier else options.reading or {}
+    drop = [options.drop] if isinstance(options.drop, str) else list(options.drop or ())
+    given = {**(options.reading or {}), **({"drop": drop} if drop else {})}
+    reading = reading_for(earlier.card, options.data_root, given) if earlier else Reading().changed(given).as_dict()
     listed = _listed_classes(options, settings)
-    catalog = _with_listed(catalog or _catalog(options, reading, listed), listed)
+    catalog = catalog or _catalog(options, reading, listed)
+    known = KnownNames([*catalog.classes, *catalog.dropped, *listed, *(earlier.card.classes if earlier else ())])
+    if mistyped := [name for name in drop if not known.matches(name) and drop != [NONE]]:
+        raise PartError(f"--drop: there is no class {mistyped[0]!r}. The nearest is {known.nearest(mistyped[0])!r}.")
+    dropped = KnownNames(reading.get("drop", ()))
+    listed = [name for name in listed if not dropped.matches(name)]
+    catalog = _with_listed(catalog, listed)
     if len(catalog.classes) > MAX_CLASSES:
         raise PartError(f"{catalog.root} has {len(catalog.classes):,} classes, over the limit of {MAX_CLASSES:,}.")
     if catalog.splits:

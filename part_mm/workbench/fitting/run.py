@@ -174,7 +174,9 @@ def _embed_training(embedder: Embedder, candidates: list[FrozenNetwork]) -> Embe
     present = {photo.label for photo in training.photos}
     by_name = set(embedder.plan.known_by_name)
     if absent := [name for label, name in enumerate(catalog.classes) if label not in present and name not in by_name]:
-        raise PartError(f"No training photograph can be read for {some_of(absent)}. Add one, or remove the class.")
+        raise PartError(
+            f"No training photograph can be read for {some_of(absent)}. Add one, or withdraw it with --drop."
+        )
     return training
 
 
@@ -235,7 +237,7 @@ def _notes(plan: FitPlan, card: ModelCard) -> list[str]:
     if by_name := plan.known_by_name:
         notes.append(
             f'Known by name alone: {some_of(by_name)}. Until each has a photograph, no answer is "unknown". '
-            "To drop such a class, pass --classes with a list that lacks it."
+            "--drop NAME withdraws a class."
         )
     if plan.parts.are_to_be_found and not card.part_names:
         notes.append(

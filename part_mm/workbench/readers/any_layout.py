@@ -16,7 +16,7 @@ from . import flowers, one_each, table, yolo
 from .boxes.cropping import cropped_to
 from .boxes.files import read_box_file
 from .class_names import with_asked_names
-from .classes import spelt_twice, without_unlabelled
+from .classes import spelt_twice, without_dropped, without_unlabelled
 from .standards.records import BoxFile
 from .unused_files import among_class_folders, unused_tables
 
@@ -38,7 +38,7 @@ def read_any_layout(given: Path, survey: Survey | None, asked: Reading, level: s
         catalog = apply_decisions(unlabelled, asked.decisions)
         if not catalog.splits:
             raise PartError(f"Found no labelled images in {survey.root}. {advice}")
-        return catalog
+        return without_dropped(catalog, asked.drop)
     box_file = _box_file(survey.root, asked)
     try:
         if box_file is None:
@@ -48,7 +48,8 @@ def read_any_layout(given: Path, survey: Survey | None, asked: Reading, level: s
     except PartError as error:  # A file that was passed over may be the cause.
         raise PartError("\n".join([str(error), *survey.notes])) from None
     catalog.warnings += spelt_twice(catalog)
-    return apply_decisions(checked(catalog, given, asked, level, advice), asked.decisions)
+    catalog = apply_decisions(checked(catalog, given, asked, level, advice), asked.decisions)
+    return without_dropped(catalog, asked.drop)
 
 
 def _box_file(root: Path, asked: Reading) -> BoxFile | None:

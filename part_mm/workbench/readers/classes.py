@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...datasets.catalog import Catalog, Photo, Problem
@@ -11,7 +11,8 @@ from ...datasets.readers.folders import read_folders
 from ...datasets.reading import Reading
 from ...datasets.survey import Survey
 from ...photos.files import natural
-from ...utils.errors import PartError, flag, some_of
+from ...utils.errors import PartError, counted, flag, some_of
+from ..tables.spellings import KnownNames
 
 _SAY_UNLABELLED = ("unlabelled", "unlabeled", "no label", "unsorted", "not sure")
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])\W+(?=[^\W\d])")
@@ -53,6 +54,26 @@ def without_unlabelled(catalog: Catalog, reading: Reading) -> Catalog:
             f"{flag('layout', catalog.layout)} takes it as a class, and `--skip-unlabelled` leaves them out."
         )
     return catalog
+
+
+def without_dropped(catalog: Catalog, names: Sequence[str] | None) -> Catalog:
+    """For --drop. The other classes keep their order."""
+    if not names:
+        return catalog
+    known = KnownNames(catalog.classes)
+    dropped = [match for name in names for match in known.matches(name)]
+    kept = [name for name in catalog.classes if name not in dropped]
+    labels = {name: label for label, name in enumerate(kept)}
+    splits = defaultdict(list)
+    for split, photos in catalog.splits.items():
+        for path, label in photos:
+            if (name := catalog.classes[label]) in labels:
+                splits[split].append(Photo(path, labels[name]))
+    if not splits:
+        raise PartError(f"--drop leaves no photograph in {catalog.root}.")
+    left_out = counted(len(catalog.photos()) - sum(map(len, splits.values())), "photograph")
+    notes = [*catalog.notes, f"--drop leaves out {', '.join(names)}: {left_out}."]
+    return replace(catalog, classes=kept, splits=dict(splits), notes=notes, dropped=dropped)
 
 
 def spelt_twice(catalog: Catalog) -> list[Problem]:

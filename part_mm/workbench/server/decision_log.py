@@ -72,6 +72,11 @@ class DecisionLog:
         """Read each time, since the user may edit the table, or move a file, meanwhile."""
         return self.decider.outcome(read_rows(self.file))
 
+    def dropped(self, outcome: Outcome) -> set[str]:
+        """The photographs that decisions put in a class which --drop leaves out."""
+        names = KnownNames(self.reading.drop or ())
+        return {path for path in outcome.latest if names.matches(outcome.label_of(path) or "")}
+
     def classes(self, outcome: Outcome) -> list[str]:
         """Those that a photograph can be given without making a new one."""
         in_use = dict.fromkeys([*self.decider.classes, *(placement.label for placement in outcome.after.values())])

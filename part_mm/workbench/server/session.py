@@ -145,7 +145,7 @@ class ReviewSession:
         )
         if log:
             outcome, card = log.outcome(), recognizer.card
-            passed_over = {*card.split.skipped, *card.split.unscored}
+            passed_over = {*card.split.skipped, *card.split.unscored, *log.dropped(outcome)}
             not_learned = updates.not_learned(outcome, card.labels_by_path(), passed_over)
             state.update(
                 classes=sorted(log.classes(outcome)),
@@ -218,7 +218,8 @@ class ReviewSession:
         state = job.state()
         if not state["running"] and (update := job.result):
             result = {**update.figures(), "checkpoint": str(update.checkpoint)}
-            result["not_learned"] = updates.not_learned(outcome, update.learned, set(update.passed_over))
+            passed_over = {*update.passed_over, *self._require_log().dropped(outcome)}
+            result["not_learned"] = updates.not_learned(outcome, update.learned, passed_over)
             root, changes = self._require_log().root, result["changes"]
             for name in "turned_right", "turned_wrong":
                 answers = updates.turned(update, self.served.recognizer.card, changes, changes[name])
