@@ -71,8 +71,8 @@ def changes(earlier: EarlierFit, plan: FitPlan, fitted: Fitted) -> Changes:
     unscored = set(digests(plan.catalog.root / path for path in card.split.unscored))
     renamed = _renamed(old, old_classes, new, new_classes)
     old_classes = [renamed.get(name, name) for name in old_classes]
-    old_labels = _training_labels(old, old_classes)
-    new_labels = _training_labels(new, new_classes)
+    old_labels, old_held_out = _labels(old, old_classes)
+    new_labels, new_held_out = _labels(new, new_classes)
     old_predicted = zip(old.digests, old.predicted, strict=True) if old.paths else _by_names_alone(earlier, plan, new)
     old_answers = {digest: old_classes[label] for digest, label in old_predicted if label >= 0}
     predicted = [*fitted.solution.held_out_labels.tolist(), *new.predicted[len(new.training_rows()) :]]
@@ -84,8 +84,6 @@ def changes(earlier: EarlierFit, plan: FitPlan, fitted: Fitted) -> Changes:
     was_right = {row: old_answers[new.digests[row]] == new_classes[new.labels[row]] for row in rows}
     is_right = {row: predicted[row] == new.labels[row] for row in rows}
     turned = [row for row in rows if is_right[row] != was_right[row]]
-    old_held_out = _held_out_labels(old, old_classes)
-    new_held_out = _held_out_labels(new, new_classes)
     relabelled = {digest for digest, label in new_held_out.items() if old_held_out.get(digest, label) != label}
     by_earlier_labels = None
     if any(new.digests[row] in relabelled for row in rows):
@@ -142,10 +140,10 @@ def _renamed(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes
 
     A class that had no photographs may only have been spelt anew.
     """
-    new_labels = _training_labels(new, new_classes)
+    (old_labels, _), (new_labels, _) = _labels(old, old_classes), _labels(new, new_classes)
     gone = set(old_classes) - set(new_classes)
     went_to: dict[str, Counter[str]] = defaultdict(Counter)
-    for digest, name in _training_labels(old, old_classes).items():
+    for digest, name in old_labels.items():
         if name in gone and digest in new_labels:
             went_to[name][new_labels[digest]] += 1
     counts = Counter(old_classes[label] for label in old.labels[: len(old.training_rows())])
@@ -155,12 +153,8 @@ def _renamed(old: FitRecord, old_classes: list[str], new: FitRecord, new_classes
     return {name: matches[0] for name in sorted(gone) if (matches := known.matches(name))} | renamed
 
 
-def _held_out_labels(record: FitRecord, classes: list[str]) -> dict[str, str]:
-    """By digest."""
-    rows = range(len(record.training_rows()), len(record.labels))
-    return {record.digests[row]: classes[record.labels[row]] for row in rows}
-
-
-def _training_labels(record: FitRecord, classes: list[str]) -> dict[str, str]:
-    """By digest."""
-    return {record.digests[row]: classes[record.labels[row]] for row in record.training_rows()}
+def _labels(record: FitRecord, classes: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """By digest: of the training photographs, and of the others."""
+    pairs = [(digest, classes[label]) for digest, label in zip(record.digests, record.labels, strict=True)]
+    count = len(record.training_rows())
+    return dict(pairs[:count]), dict(pairs[count:])

@@ -34,7 +34,7 @@ class _Calibration(NamedTuple):
 def choose(stack: Stack, folds: list[Fold], groups: Tensor) -> Hyperparameters:
     """Every class counts alike. The stack's backbones are in order of their cost, the cheapest first."""
     photographed = stack.of_photographed_classes()
-    by_name_alone = stack.num_classes - photographed.num_classes if stack.names else 0
+    by_name_alone = stack.num_classes - photographed.num_classes if stack.reader else 0
     chosen = _validated(photographed, folds, groups, by_name_alone > 0) if folds else _unvalidated(photographed)
     # Each class without photographs is a pseudo-count for the names alone.
     share = by_name_alone / (by_name_alone + len(stack.labels))
@@ -62,8 +62,8 @@ def _unvalidated(stack: Stack) -> Hyperparameters:
     They can still test the names, which learn nothing from them. The names weigh as their odds of being right, up to 1.
     """
     names_weight = 0.0
-    if stack.names:
-        right = int((stack.names_term(1).logits(stack.data.features).argmax(1) == stack.labels).sum())
+    if stack.reader:
+        right = int((stack.names.logits(stack.data.features).argmax(1) == stack.labels).sum())
         by_chance = len(stack.labels) / stack.num_classes
         names_weight = min(1.0, max(0.0, (right - by_chance) / (len(stack.labels) - right + 1)))
     backbones = list(stack.data.channels)
@@ -126,17 +126,16 @@ def _choose_on(stack: Stack, folds: list[Fold], needs_names: bool) -> tuple[Hype
     for size in range(1, len(backbones) + 1):
         for used in itertools.combinations(backbones, size):
             scores, least = [logits[backbone] for backbone in used], [_LEAST_WEIGHT] * size
-            readers = stack.names.keys() & used
-            if needs_names and not readers:
-                continue
-            for backbone in readers:
-                scores.append(stack.names[backbone].logits(stack.data.of_backbone(backbone)[rows]))
+            if stack.reader in used:
+                scores.append(stack.names.logits(stack.data.features[rows]))
                 least.append(0.0)
+            elif needs_names:
+                continue
             best = _calibrate(scores, least, labels)
             chosen = Hyperparameters(
                 weights=dict(zip(used, best.factors[:size], strict=True)),
                 shrinkages={backbone: shrinkages[backbone] for backbone in used},
-                names_weight=best.factors[-1] if readers else 0.0,
+                names_weight=best.factors[-1] if stack.reader in used else 0.0,
             )
             candidates.append((best.log_loss + _price_of_running(used, backbones), (chosen, best.accuracy)))
     return min(candidates, key=lambda candidate: candidate[0])[1]

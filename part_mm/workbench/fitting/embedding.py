@@ -36,21 +36,10 @@ class Embedded:
 
 
 @dataclass
-class _Column:
-    """One feature of the photographs at `indices`. It is allocated whole, so that no second copy is ever held."""
-
-    indices: np.ndarray
-    values: np.ndarray
-
-    def put(self, index: int, value: np.ndarray) -> None:
-        self.values[np.searchsorted(self.indices, index)] = value
-
-
-@dataclass
 class _Share:
-    """What one process made of its photographs."""
+    """What one process made of its photographs. Each feature is allocated whole, so that no second copy is held."""
 
-    columns: dict[str, _Column] = field(default_factory=dict)
+    features: dict[str, np.ndarray] = field(default_factory=dict)  # a row for each of its photographs
     unreadable: dict[int, str] = field(default_factory=dict)  # the reason, by index
     uncached: int = 0
     computed: list[int] = field(default_factory=list)  # the indices of those uncached that could be read
@@ -73,10 +62,15 @@ class Embedder:
         if not (self.plan.skip_unreadable or is_sample):
             refuse_unreadable(unreadable, self.plan.catalog.root, "fit")
 
-        features = {}
-        for name in {name for share in shares for name in share.columns}:
-            columns = [share.columns.pop(name) for share in shares if name in share.columns]
-            features[name] = _gathered(columns, set(reasons))
+        features = shares[0].features
+        if len(shares) > 1:
+            features = {}
+            for rank, share in enumerate(shares):
+                for name, rows in share.features.items():
+                    gathered = features.setdefault(name, np.zeros((len(photos), *rows.shape[1:]), rows.dtype))
+                    gathered[rank :: len(shares)] = rows
+        if reasons:
+            features = {name: np.delete(rows, list(reasons), 0) for name, rows in features.items()}
         self.computed.update(photos[index].path for share in shares for index in share.computed)
         readable = [photo for index, photo in enumerate(photos) if index not in reasons]
         return Embedded(readable, features, unreadable)
@@ -106,22 +100,12 @@ class Embedder:
                 share.unreadable[index] = features.reason
             else:
                 for name, value in features.items():
-                    if name not in share.columns:
-                        indices = np.array(local_indices)
-                        share.columns[name] = _Column(indices, np.zeros((len(indices), *value.shape), value.dtype))
-                    share.columns[name].put(index, value)
+                    if name not in share.features:
+                        share.features[name] = np.zeros((len(paths), *value.shape), value.dtype)
+                    share.features[name][position] = value
             if share.uncached:  # Cached photographs come first, so progress counts only the rest.
                 cached = len(paths) - share.uncached
                 self.progress(stage, done - cached, share.uncached)
                 if index not in share.unreadable:
                     share.computed.append(index)
         return share
-
-
-def _gathered(columns: list[_Column], unreadable: set[int]) -> np.ndarray:
-    """The rows of all processes, in the order of the photographs, less those that could not be read."""
-    if len(columns) == 1 and not unreadable:
-        return columns[0].values
-    indices = np.concatenate([column.indices for column in columns])
-    values = np.concatenate([column.values for column in columns])
-    return values[[row for row in indices.argsort() if indices[row] not in unreadable]]

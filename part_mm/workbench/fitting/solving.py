@@ -50,7 +50,9 @@ def solve(
         names: The classes' names (K,C), under the one backbone in whose space they lie.
         copies: Finer groups (N,), of copies alone. Where `groups` leave no honest score, the choices are made on these.
     """
-    kept_whole, folds, is_scored = folds_to_choose_on(labels, groups, copies)
+    is_scored = _can_be_scored(labels, groups)
+    kept_whole = groups if is_scored or copies is None else copies
+    folds = make_folds(labels, kept_whole)
     chosen = choose(Stack.of(Standardised.of(embeddings), labels, num_classes, names or {}), folds, kept_whole)
     blend = {name: chosen.weights.get(name, 0.0) / sum(chosen.weights.values()) for name in embeddings}
 
@@ -75,16 +77,11 @@ def solve(
     )
 
 
-def folds_to_choose_on(labels: Tensor, groups: Tensor, copies: Tensor | None) -> tuple[Tensor, list[Fold], bool]:
-    """The groups that they keep whole, the folds, and whether those give an honest score."""
-    folds = make_folds(labels, groups)
+def _can_be_scored(labels: Tensor, groups: Tensor) -> bool:
     is_evaluated = torch.zeros(len(labels), dtype=torch.bool)
-    for fold in folds:
+    for fold in make_folds(labels, groups):
         is_evaluated[fold.evaluated] = True
-    is_scored = can_be_scored(labels.numpy(), groups.numpy(), is_evaluated.numpy())
-    if is_scored or copies is None:
-        return groups, folds, is_scored
-    return copies, make_folds(labels, copies), False
+    return can_be_scored(labels.numpy(), groups.numpy(), is_evaluated.numpy())
 
 
 def solve_from_names(names: Mapping[str, Tensor]) -> Solution:

@@ -69,16 +69,23 @@ class Stack:
     data: Standardised
     labels: Tensor
     num_classes: int
-    names: dict[str, LinearClassifier]  # under the one backbone that can read them
+    names: LinearClassifier  # on all D channels. It is zero without a `reader`
+    reader: str | None  # the one backbone in whose space the names lie
 
     @classmethod
     def of(cls, data: Standardised, labels: Tensor, num_classes: int, names: Mapping[str, Tensor]) -> "Stack":
-        readers = names.keys() & data.channels
-        return cls(data, labels, num_classes, {name: _name_classifier(data, name, names[name]) for name in readers})
+        reader = next((backbone for backbone in names if backbone in data.channels), None)
+        weights = torch.zeros(num_classes, len(data.mean))
+        if reader:
+            weights[:, data.channels[reader]] = names_weights(names[reader])
+        classifier = LinearClassifier(
+            weights * data.spread, weights @ data.mean
+        )  # embedding = features x spread + mean
+        return cls(data, labels, num_classes, classifier, reader)
 
     def of_photographed_classes(self) -> "Stack":
         classes, labels = self.labels.unique(return_inverse=True)
-        names = {name: LinearClassifier(each.weight[classes], each.bias[classes]) for name, each in self.names.items()}
+        names = LinearClassifier(self.names.weight[classes], self.names.bias[classes])
         return replace(self, labels=labels, num_classes=len(classes), names=names)
 
     def moments_without_each(self, backbone: str, folds: list[Fold]) -> Iterator[Moments]:
@@ -104,7 +111,7 @@ class Stack:
         self, chosen: Hyperparameters, moments: Iterable[Moments], left_out: Tensor | None = None
     ) -> tuple[FoldClassifier, KernelCorrection | None]:
         """On all D channels, from each used backbone's moments, which are without the rows `left_out`."""
-        weight, bias = self.names_term(chosen.names_weight)
+        weight, bias = chosen.names_weight * self.names.weight, chosen.names_weight * self.names.bias
         for (backbone, factor), own in zip(chosen.weights.items(), moments, strict=True):
             own_weight, own_bias = discriminant(own, chosen.shrinkages[backbone])
             weight[:, self.data.channels[backbone]] += factor * own_weight
@@ -116,26 +123,10 @@ class Stack:
         rows = torch.randperm(len(self.labels), generator=torch.Generator().manual_seed(0))
         rows = (rows if left_out is None else rows[~torch.isin(rows, left_out)])[:MOST_CORRECTED]
         correction = KernelCorrection(self.num_classes, len(self.data.mean), len(rows)).requires_grad_(False)
-        correction.names.load_state_dict(self.names_term(1)._asdict())
+        correction.names.load_state_dict(self.names._asdict())
         correction.has_photographs = ~classifier.is_absent
         correction.fit(self.data.features[rows], classifier.logits(self.data.features[rows]), self.labels[rows])
         return classifier, correction
-
-    def names_term(self, factor: float) -> LinearClassifier:
-        """On all D channels. It is the same in every fold."""
-        weight = torch.zeros(self.num_classes, len(self.data.mean))
-        bias = torch.zeros(self.num_classes)
-        for backbone, names in self.names.items():
-            weight[:, self.data.channels[backbone]] = factor * names.weight
-            bias += factor * names.bias
-        return LinearClassifier(weight, bias)
-
-
-def _name_classifier(data: Standardised, backbone: str, texts: Tensor) -> LinearClassifier:
-    """`names_weights` on the standardised features, since embedding = features x spread + mean."""
-    channels = data.channels[backbone]
-    weights = names_weights(texts)
-    return LinearClassifier(weights * data.spread[channels], weights @ data.mean[channels])
 
 
 def names_weights(texts: Tensor) -> Tensor:
