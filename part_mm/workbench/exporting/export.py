@@ -25,7 +25,6 @@ from ...utils.versions import ONNX_FORMAT
 from ..demo_birds import SPECIES, draw_bird
 from ..prediction.answer import Predictor
 from ..prediction.options import AnswerOptions
-from ..prediction.runners import learned_from_boxes
 from ..prediction.subjects import Subject
 from ..recognizers.exported import ExportedModel
 from ..recognizers.outputs import Outputs
@@ -203,7 +202,7 @@ def _metadata(recognizer: Recognizer, unknown_below: float) -> dict[str, Any]:
         "temperature": recognizer.temperature,
         "held_out_answers": _held_out_answers(recognizer),
         "taxonomy": recognizer.card.taxonomy and asdict(recognizer.card.taxonomy),
-        "learned_from_boxes": learned_from_boxes(recognizer.card),
+        "learned_from_boxes": recognizer.learned_from_boxes,
         "calibrated": recognizer.card.temperature is not None,  # last, where `require_ours_or_absent` looks for it
     }
 

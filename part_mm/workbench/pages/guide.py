@@ -19,7 +19,6 @@ from ..explanation.evidence import SHOWN_SIDE
 from ..explanation.guide import SHOWN_PARTS, PairStudy, PartStudy, Specimen, study_pairs
 from ..overlays import draw_part_map
 from ..own_files import require_ours_or_absent
-from ..prediction.runners import learned_from_boxes
 from ..recognizers.outlines import part_map
 from ..recognizers.part_maps import crop_part
 from ..recognizers.part_names import numbered
@@ -63,7 +62,7 @@ def write_guide(recognizer: Recognizer, count: int, asked: Pair | None, out: Pat
         split=recognizer.card.fit.held_out_split(),
         command=partial(command_line, model),
         has_unnamed=any(name == numbered(part) for part, name in enumerate(recognizer.part_names, 1)),
-        boxes="BOXES" if learned_from_boxes(recognizer.card) else None,
+        boxes="BOXES" if recognizer.learned_from_boxes else None,
         file_name=file_name,
         colour=hex_colour,
         marks=field_marks,

@@ -17,7 +17,6 @@ from ...utils.errors import PartError
 from ...utils.files import write_text
 from ..explanation.background import background_share
 from ..own_files import require_ours_or_absent
-from ..prediction.runners import learned_from_boxes
 from ..recognizers.recognizer import Recognizer
 from ..reporting.report import Report, assess
 from ..tables.cells import spreadsheet_text
@@ -68,7 +67,7 @@ def write_report(
         warnings=warnings(figures),
         next_steps=next_steps(figures, command("serve", **data_flags)),
         command=command,
-        boxes="BOXES" if learned_from_boxes(card) else None,
+        boxes="BOXES" if recognizer.learned_from_boxes else None,
         guide=links,
         guide_command=guide_command,
         is_fitted=card.fit is not None,

@@ -4,16 +4,20 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from ...photos.boxes import split_box
 from ...utils.errors import PartError
+from ..recognizers.exported import ExportedModel, is_an_export
 from .answer import Prediction, Predictor
 from .inputs import Input, are_boxes, each_input, give_boxes, is_a_box_file, once_each, path_of, without_raw_twins
 from .options import PredictOptions, SaveOptions
-from .runners import runner_for
 from .subjects import Subject, iter_subjects
+
+if TYPE_CHECKING:
+    from ..recognizers.recognizer import Recognizer
 
 
 def say(line: str) -> None:
@@ -29,8 +33,8 @@ class PredictionDriver:
 
     def __init__(self, options: PredictOptions, written: Sequence[Path] = ()) -> None:
         self.options = options
-        self.runner = runner_for(options.model, options.device, options.dtype)
-        self.predictor = Predictor(self.runner.model, options)
+        self.model = _loaded(options)
+        self.predictor = Predictor(self.model, options)
         checklist = self.predictor.checklist
         notes = list(checklist.notes) if checklist else []
 
@@ -45,7 +49,7 @@ class PredictionDriver:
             if twins := len(distinct) - len(listed):
                 notes.append(f"{twins:,} raw files lie beside an image of the same name, which stands for both.")
         self.inputs: Iterable[Input] = listed or once_each(found)
-        if self.runner.learned_from_boxes and options.boxes is None and not (listed and all(map(_is_a_box, listed))):
+        if self.model.learned_from_boxes and options.boxes is None and not (listed and all(map(_is_a_box, listed))):
             raise PartError(
                 "This model learned from boxes, and does much worse on whole scenes. Pass a detector's file with "
                 '--boxes FILE or, if the photographs are cropped already, --boxes none (in Python, boxes="none").'
@@ -58,11 +62,25 @@ class PredictionDriver:
 
     def look_at(self, inputs: Iterable[Input]) -> Iterator[list[Subject]]:
         """For each input, in order, its subjects."""
-        return iter_subjects(self.runner, inputs, self.options.batch_size, self.options.channels)
+        return iter_subjects(self.model, inputs, self.options.batch_size, self.options.channels)
 
     def predictions(self) -> Iterator[Prediction]:
         for subjects in self.look_at(self.inputs):
             yield from map(self.predictor.answer, subjects)
+
+
+def _loaded(options: PredictOptions) -> "Recognizer | ExportedModel":
+    model = ExportedModel(options.model) if is_an_export(options.model) else options.model
+    dtype = None if options.dtype == "auto" else options.dtype
+    if not isinstance(model, ExportedModel):
+        from ..recognizers.loading import recognizer_for  # here, because it imports torch
+
+        return recognizer_for(model, options.device, fold=True, dtype=dtype)
+    if options.device not in (None, "cpu"):
+        model.refuse(f"--device {options.device}", "part_mm runs an export on the CPU")
+    if dtype not in (None, model.dtype):
+        model.refuse(f"--dtype {dtype}", f"it was exported in {model.dtype}")
+    return model
 
 
 def _is_a_box(photograph: Input) -> bool:

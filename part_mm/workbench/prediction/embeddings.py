@@ -13,7 +13,6 @@ from ...utils.files import replacing
 from ...utils.versions import EMBEDDINGS_FORMAT
 from ..recognizers.recognizer import Neighbour, Recognizer
 from .inputs import Source, each_input, once_each
-from .runners import in_torch
 from .subjects import iter_subjects
 
 
@@ -46,7 +45,7 @@ def embed_images(
     if nearest:
         recognizer.prepare_neighbours()
     paths, rows, unreadable = [], [], {}
-    subjects = iter_subjects(in_torch(recognizer), once_each(each_input(images)), channels=channels)
+    subjects = iter_subjects(recognizer, once_each(each_input(images)), channels=channels)
     for (subject,) in tqdm(subjects, "Embedding", leave=False, disable=None):
         if subject.outputs is None:
             unreadable[subject.path] = subject.error

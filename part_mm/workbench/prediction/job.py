@@ -42,7 +42,7 @@ class PredictionJob:
         if not self.inputs:
             raise PartError(f"There are no files in {some_of(self.named_inputs)}.")
         self.folders = set(filter(_holds_anything, {_folder_of(photograph.source) for photograph in self.inputs}))
-        self.model, self.predictor = self.driver.runner.model, self.driver.predictor
+        self.model, self.predictor = self.driver.model, self.driver.predictor
         if options.to_label and isinstance(self.model, ExportedModel):
             self.model.refuse("--to-label", "it gives no embeddings")
         self.table = PredictionTable(
@@ -147,11 +147,11 @@ class PredictionJob:
 
     def _settings(self) -> dict[str, Any]:
         """All that an answer depends on, but for the photograph itself and its boxes."""
-        predictor, runner = self.predictor, self.driver.runner
+        predictor = self.predictor
         return dict(
             inputs=[os.path.abspath(path) for path in self.named_inputs],
-            model=[runner.digest(), self.model.temperature, self.model.classes],
-            dtype=runner.dtype,
+            model=[self.model.digest(), self.model.temperature, self.model.classes],
+            dtype=str(self.model.dtype).removeprefix("torch."),
             top_k=predictor.top_k,
             threshold=predictor.threshold,
             unknown_below=predictor.unknown_below,

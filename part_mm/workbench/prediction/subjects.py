@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +16,10 @@ from ...utils.threads import read_ahead
 from ..recognizers.outputs import Outputs
 from ..tables.detections import BoxOutside
 from .inputs import Input, Source, decode, path_of
-from .runners import Runner
+
+if TYPE_CHECKING:
+    from ..recognizers.exported import ExportedModel
+    from ..recognizers.recognizer import Recognizer
 
 
 @dataclass
@@ -33,15 +37,15 @@ class Subject:
 
 
 def iter_subjects(
-    runner: Runner, inputs: Iterable[Input], batch_size: int = 16, channels: str | None = None
+    model: "Recognizer | ExportedModel", inputs: Iterable[Input], batch_size: int = 16, channels: str | None = None
 ) -> Iterator[list[Subject]]:
     """For each input, in order, its subjects. Each photograph is decoded once, while the last batch is computed."""
-    view = runner.model.preprocessing.view
+    view = model.preprocessing.view
     for photographs in read_ahead(inputs, lambda photograph: _read(photograph, view, channels), batch_size):
         waiting = [(subject, subject.view) for _, each in photographs for subject in each if subject.view is not None]
         for start in range(0, len(waiting), batch_size):
             batch, views = zip(*waiting[start : start + batch_size], strict=True)
-            for subject, outputs in zip(batch, runner.outputs_of(list(views)), strict=True):
+            for subject, outputs in zip(batch, model.outputs_of(views), strict=True):
                 subject.outputs = outputs
                 subject.view = None
         for _, subjects in photographs:

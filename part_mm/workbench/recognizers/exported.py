@@ -29,7 +29,6 @@ class ExportCard:
 
     temperature: float | None  # None: the scores are not calibrated
     taxonomy: Taxonomy | None
-    learned_from_boxes: bool
 
 
 class ExportedModel:
@@ -72,8 +71,8 @@ class ExportedModel:
         self.card = ExportCard(
             temperature=self.temperature if json.loads(metadata["calibrated"]) else None,
             taxonomy=taxonomy and Taxonomy(**taxonomy),
-            learned_from_boxes=json.loads(metadata.get("learned_from_boxes", "false")),
         )
+        self.learned_from_boxes: bool = json.loads(metadata.get("learned_from_boxes", "false"))
 
     def outputs_of(self, views: Sequence[np.ndarray]) -> list[Outputs]:
         """From BGR views that `preprocessing.view` made."""

@@ -23,16 +23,19 @@ from ...datasets.layouts import read_catalog
 from ...formats.model_file import ModelCard
 from ...formats.own_data import reading_for
 from ...formats.preprocessing import Preprocessing
+from ...photos.boxes import split_box
 from ...photos.files import is_present
 from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
 from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.label_margins import LabelMargin
 from ..evaluation.scored import Scored
+from .batching import rows_of
 from .frozen import default_dtype
 from .linear_head import LinearHead
 from .outputs import Outputs
 from .part_maps import PartMap
+from .published import weights_digest
 
 _CANDIDATES = 6  # of a class, for an explanation. Each may cost a search for its parts
 
@@ -133,8 +136,13 @@ class Recognizer(ABC):
 
     def outputs(self, image: np.ndarray) -> Outputs:
         """For one BGR photograph."""
-        batch = self.forward_views([self.preprocessing.view(image)])
-        return Outputs.of_row({name: rows[0].cpu().numpy() for name, rows in batch.items()})
+        return self.outputs_of([self.preprocessing.view(image)])[0]
+
+    def outputs_of(self, views: Sequence[np.ndarray]) -> list[Outputs]:
+        return [Outputs.of_row(row) for row in rows_of(self.forward_views, list(views))]
+
+    def digest(self) -> str:
+        return weights_digest(self.network.state_dict())
 
     @abstractmethod
     def cached_outputs(self, paths: Sequence[Path], banner: int = 0) -> Iterator[tuple[int, Outputs | UnreadableImage]]:
@@ -253,6 +261,12 @@ class Recognizer(ABC):
         if not any(is_present(root / photo.path) for photo in photos):
             raise PartError(f"None of the model's training photographs is in {root}.")
         return TrainingSet(root, photos)
+
+    @property
+    def learned_from_boxes(self) -> bool:
+        card = self.card
+        paths = [*card.split.holdout, *card.labels_by_path(), *(card.memory.paths if card.memory else ())]
+        return any(split_box(path)[1] for path in paths)
 
     @property
     def can_update(self) -> bool:

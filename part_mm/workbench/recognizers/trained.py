@@ -24,7 +24,6 @@ from ..evaluation.remembering import FEWEST_HELD_OUT, remember
 from ..evaluation.scored import separation
 from .batching import arithmetic, iter_cached_files
 from .part_maps import PartMap
-from .published import weights_digest
 from .recognizer import Gallery, Outputs, Recognizer, ScoredData, TrainingSet
 
 _CANDIDATES = 4  # of a class, for an explanation without a gallery. Each costs a forward pass
@@ -32,8 +31,9 @@ _CANDIDATES = 4  # of a class, for an explanation without a gallery. Each costs 
 
 class TrainedRecognizer(Recognizer):
     def cached_outputs(self, paths: Sequence[Path], banner: int = 0) -> Iterator[tuple[int, Outputs | UnreadableImage]]:
-        weights = weights_digest(self.network.state_dict())
-        version = f" {weights} {self.preprocessing} {PIXELS_VERSION} {banner} {arithmetic(self.device, self.dtype)}"
+        version = (
+            f" {self.digest()} {self.preprocessing} {PIXELS_VERSION} {banner} {arithmetic(self.device, self.dtype)}"
+        )
 
         def view(path: Path) -> np.ndarray:
             return self.preprocessing.view(read_photo(path, banner))
