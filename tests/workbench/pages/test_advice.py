@@ -116,25 +116,23 @@ def test_a_guides_links_outlive_writing_it_again_and_its_pages_fit_a_phone(
     assert (written[: len(confused)], len(confused) > 1) == (confused, True)
     open_page(browser, "my report/guide/index.html")
     part_mm.report(model, data, "my report")
-    open_page(browser, "my report/report.html")
 
     for opener, close in (
         ("#pairs ~ .photos .zoom", lambda: browser.press(Keys.ESCAPE)),
         ("#pairs ~ .photos .zoom", browser.back),
         (".matrix button", lambda: browser.press(Keys.ENTER)),
     ):
-        browser.refresh()
+        browser.get("about:blank")  # After a reload, Chromium would not jump to the heading.
+        open_page(browser, "my report/report.html")
         browser.one("nav [href='#calibration']").send_keys(Keys.ENTER)
         browser.click(opener)
         before = browser.execute_script("return scrollY"), browser.one(opener)
-        assert not browser.execute_script(
-            "const d = arguments[0]; return d.scrollWidth > d.clientWidth", browser.one("dialog[open]")
-        )
+        dialog = browser.one("dialog[open]")
+        assert dialog.get_property("scrollWidth") == dialog.get_property("clientWidth")
         close()
         WebDriverWait(browser, 40, 0.05).until_not(lambda _: browser.execute_script("return history.state"))
         browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
         assert (browser.execute_script("return scrollY"), browser.switch_to.active_element) == before
-        browser.one("nav [href='#classes']").send_keys(Keys.ENTER)
 
     links = [Path(url2pathname(urlparse(link.get_attribute("href")).path)) for link in browser.all("h3 a")]
     first, second = confused[-1]
