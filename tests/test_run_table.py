@@ -73,7 +73,7 @@ def test_a_table_of_the_paper_keeps_its_figures_apart_and_reads_format_1(table, 
     assert table(*words, "--print-only")[0][0][:4] == ["demo", "88.8", "not run", "0"]
     assert table(*words, in_process=False)[0][0][3] == "1"
     # 54 birds less a hold-out of 6 make 3 batches of 16.
-    cost = re.search(r"demo, 1 of 1 seeds: 3 steps, [\d.]+ hours, ([\d.]+) GB of memory", table.said)
+    cost = re.search(r"demo, 1 of 1 seed: 3 steps, [\d.]+ hours, ([\d.]+) GB of memory", table.said)
     assert 0.2 < float(cost[1]) < 4
     assert cost.start() < table.said.index("Epoch(train)")
     next(tmp_path.rglob("inputs.json")).unlink()

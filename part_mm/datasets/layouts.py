@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..photos.files import relative
-from ..utils.errors import PartError, flag
+from ..utils.errors import PartError, counted, flag
 from ..utils.extensions import extension, needs_workbench
 from .catalog import Catalog, Problem
 from .groups.declared import with_asked_groups
@@ -137,7 +137,7 @@ def _match(survey: Survey, asked: Reading, advice: str) -> tuple[str, Match]:
             raise PartError(f"{survey.root} holds several data sets. Pass one of them, or choose: {choices}.")
         if matches:
             return matches.popitem()
-    found = f"It has {len(survey.images):,} images and {len(survey.others):,} other files."
+    found = f"It has {counted(len(survey.images), 'image')} and {counted(len(survey.others), 'other file')}."
     if survey.images and not layout:
         advice += f" If each file is one class's picture, and has its name, pass {flag('layout', 'one-each')}."
     raise PartError(

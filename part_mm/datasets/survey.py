@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..photos.files import IMAGE_SUFFIXES, MAX_FILES, RAW_SUFFIXES, is_clutter, leads_back, raw_twins
 from ..photos.images import RAW_FILE, looks_like_image
-from ..utils.errors import PartError
+from ..utils.errors import PartError, counted
 from .catalog import Problem
 
 _SPLIT_NAMES = {
@@ -83,11 +83,11 @@ class Survey:
     def _account_for(self, raw: list[str]) -> None:
         twins = raw_twins([*raw, *self.images]) if raw else set()
         if twins:
-            self.notes.append(f"{len(twins):,} raw files lie beside an image of the same name, which stands for both.")
+            self.notes.append(f"For {counted(len(twins), 'raw file')}, the image of the same name is read.")
         if alone := [path for path in raw if path not in twins]:
             self.problems += [Problem(path, f"{RAW_FILE}; left out") for path in alone]
             if not self.images:
-                self.notes.append(f"Each of {len(alone):,} files, such as {alone[0]}, is {RAW_FILE}.")
+                self.notes.append(f"Passed over {counted(len(alone), 'file')}. {alone[0]} is {RAW_FILE}.")
 
     @cached_property
     def landmarks(self) -> dict[str, list[Path]]:

@@ -9,7 +9,7 @@ from ..compat.checkpoints import read_checkpoint, weights_of
 from ..compat.strict import load_weights
 from ..formats.model_file import ModelCard, ModelFile
 from ..models.building import build_model
-from ..utils.errors import PartError, some_of
+from ..utils.errors import PartError, counted, some_of
 from .settings import load_config
 
 _DATA_SETS = {
@@ -55,7 +55,7 @@ def convert_checkpoint(released: str | Path, out: str | Path) -> list[str]:
     state = model.state_dict()
     sources = {key: _their_name(key) for key in state if ".branches." not in key and "num_batches" not in key}
     if missing := [source for source in sources.values() if source not in theirs]:
-        raise PartError(f"{released} lacks {len(missing)} tensors that the model needs: {some_of(missing)}.")
+        raise PartError(f"{released} lacks {counted(len(missing), 'tensor')} that the model needs: {some_of(missing)}.")
     load_weights(model, {**state, **{key: theirs[source] for key, source in sources.items()}})
     ModelFile.of(model, ModelCard.of(cfg, classes)).save(Path(out))
 
@@ -63,7 +63,7 @@ def convert_checkpoint(released: str | Path, out: str | Path) -> list[str]:
     groups = sorted({".".join(key.split(".")[: 3 if key.startswith("base.") else 1]) for key in unused})
     notes = [f"ResNet-{depth} for {data}. Evaluate it with: part-mm test {name} {out}"]
     if unused:
-        notes.append(f"Ignored {len(unused)} tensors that inference does not use, under {some_of(groups, 30)}.")
+        notes.append(f"Ignored {counted(len(unused), 'tensor')}, unused in inference, under {some_of(groups, 30)}.")
     if data != "cub":
         notes.append("The authors' label list is unknown to us, so the official order of the classes is assumed.")
     return notes

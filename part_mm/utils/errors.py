@@ -24,7 +24,7 @@ def some_of(items: Sequence[object], limit: int = 3) -> str:
 
 def counted(count: int, one: str, several: str | None = None) -> str:
     """As in "1 class" and "1,200 classes". With a verb, give both forms: `counted(n, "file is", "files are")`."""
-    plural = several or one + ("es" if one.endswith(("s", "x", "ch")) else "s")
+    plural = several or one + ("es" if one.endswith(("s", "x")) else "s")
     return f"{count:,} {one if count == 1 else plural}"
 
 

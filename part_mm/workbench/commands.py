@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cli.commands import Command, show_once
-from ..utils.errors import PartError
+from ..utils.errors import PartError, counted
 from .apis import demo, fitting, pages, prediction, shipping
 
 
@@ -58,7 +58,7 @@ def _show_embeddings(found: Any, parsed: Namespace) -> None:
     for path, reason in found.unreadable.items():
         print(f"Cannot read {path}: {reason}", file=sys.stderr)
     if parsed.out:
-        print(f"{parsed.out}  {len(found.paths):,} embeddings of {found.embeddings.shape[1]:,} values")
+        print(f"{parsed.out}  {counted(len(found.paths), 'embedding')} of {found.embeddings.shape[1]:,} values")
         return
     for path, neighbours in zip(found.paths, found.nearest, strict=True):
         print(path, *(f"  {n.likeness:.2f}  {n.path}  ({n.label})" for n in neighbours), sep="\n")

@@ -59,5 +59,5 @@ def test_the_data_set_is_inferred_and_a_missing_tensor_is_an_error(released):
     assert "F/A-18" in load_model("ours.pth").card.classes
     del state["bottleneck.weight"]
     torch.save(state, "short.pth")
-    with pytest.raises(PartError, match=r"lacks 1 tensors.*bottleneck.weight"):
+    with pytest.raises(PartError, match=r"lacks 1 tensor .*bottleneck.weight"):
         convert("short.pth", "other.pth")

@@ -20,7 +20,7 @@ from paper_tables.run_inputs import INPUTS_FILE, RunInputs
 from part_mm.engine import settings
 from part_mm.engine.options import TrainOptions
 from part_mm.formats.results import RESULT_FILE, Result
-from part_mm.utils.errors import PartError
+from part_mm.utils.errors import PartError, counted
 from part_mm.utils.files import find_config, shipped_configs
 from part_mm.utils.user_code import named_modules
 from part_mm.utils.user_modules import import_users_modules
@@ -114,7 +114,7 @@ def say_cost(rows: Sequence[Row], processes: int) -> None:
         hours = cost.seconds * runs_left / 3600
         disk = sum(max(0, cost.disk_bytes - _bytes_in(work_dir)) for work_dir in work_dirs)
         memory = f"{cost.peak_bytes / 1e9:.1f} GB of memory" if cost.peak_bytes else "unknown memory"
-        seeds = f"{len(work_dirs)} of {len(row.seeds)} seeds"
+        seeds = f"{len(work_dirs)} of {counted(len(row.seeds), 'seed')}"
         say(f"  {row.config}, {seeds}: {steps:,} steps, {hours:,.2f} hours, {memory}, {disk / 1e9:,.2f} GB of disk")
         total_steps += steps
         total_hours += hours

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from ...utils.errors import PartError, flag, some_of
+from ...utils.errors import PartError, counted, flag, some_of
 from ..catalog import Catalog
 from ..reading import Reading
 
@@ -19,7 +19,7 @@ def with_asked_groups(catalog: Catalog, asked: Reading) -> Catalog:
     if asked.group_level is not None:
         groups = {path: _folder_above(path, asked.group_level) for path in paths}
         names = sorted(set(groups.values()))
-        note = f"{len(names):,} groups, from the folders {some_of(names)}."
+        note = f"{counted(len(names), 'group')}, from the folders {some_of(names)}."
         return replace(catalog, groups=groups, notes=[*catalog.notes, note])
     if not (catalog.groups or catalog.is_benchmark or asked.group_column):
         return replace(catalog, notes=[*catalog.notes, *_note_on_folders(catalog)])

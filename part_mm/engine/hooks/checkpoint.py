@@ -127,12 +127,12 @@ class SafeCheckpointHook(CheckpointHook):
             meta["dataset_meta"] = ours
         if self.by_epoch and meta["iter"] != meta["epoch"] * steps:
             raise PartError(
-                f"The checkpoint took {meta['iter']} steps in {meta['epoch']} epochs, but an epoch now has {steps}. "
+                f"The checkpoint took {meta['iter']} steps by epoch {meta['epoch']}, but an epoch now has {steps}. "
                 "Resume with the same data and global batch."
             )
         changed = any(meta.get(key, now) != now for key, now in _schedule(runner).items())
         if changed and isinstance(runner.param_schedulers, list):
-            runner.logger.info(f"The schedule has changed; going on by the new one, of {runner.max_epochs} epochs")
+            runner.logger.info(f"The schedule has changed; going on by the new one, to epoch {runner.max_epochs}")
             _follow_new_schedule(runner, checkpoint)
 
     def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict[str, Any]) -> None:

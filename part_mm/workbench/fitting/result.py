@@ -101,7 +101,8 @@ class FitResult:
     def summary(self, grouped_by: list[str]) -> str:
         lines = []
         if self.photographs:
-            lines += [f"Embedded {self.embedded:,} photographs that were not in the cache.", self._choices()]
+            embedded = counted(self.embedded, "photograph that was", "photographs that were")
+            lines += [f"Embedded {embedded} not in the cache.", self._choices()]
         if self.parts:
             lines.append(
                 f"Parts: {', '.join(self.parts)}. They are pictured in {self.checkpoint.with_name(PARTS_FILE)}"
@@ -112,7 +113,7 @@ class FitResult:
                 f"{self.groups:,}."
             )
         for name, accuracy in self.accuracies.items():
-            lines.append(f"{name.capitalize()} accuracy on {accuracy.photographs:,} photographs: {accuracy}")
+            lines.append(f"{name.capitalize()} accuracy on {counted(accuracy.photographs, 'photograph')}: {accuracy}")
         lines += [f"Note: {note}" for note in self.notes]
         if self.changes:
             lines.append(str(self.changes))

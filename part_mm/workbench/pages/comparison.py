@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...photos.images import fit_within
-from ...utils.errors import PartError
+from ...utils.errors import PartError, counted
 from ...utils.files import replacing
 from ..explanation.activation import activation_maps
 from ..own_files import require_ours_or_absent
@@ -38,7 +38,7 @@ def write_comparison(
     if not 2 <= len(models) <= MAX_MODELS:
         raise PartError(f"One figure takes 2 to {MAX_MODELS} models.")
     if names and len(names) != len(models):
-        raise PartError(f"--names gives {len(names)} titles for {len(models)} models.")
+        raise PartError(f"--names gives {counted(len(names), 'title')} for {len(models)} models.")
     if not 1 <= top_channels <= MAX_CHANNELS:
         raise PartError(f"--top-channels must be from 1 to {MAX_CHANNELS}.")
     require_ours_or_absent(out, "a picture")

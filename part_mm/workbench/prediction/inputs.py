@@ -16,7 +16,7 @@ from ...photos.boxes import with_box
 from ...photos.files import files_under, raw_twins
 from ...photos.images import UnreadableImage, decode_image, image_size, read_image
 from ...photos.pixels import from_array, from_pil
-from ...utils.errors import PartError
+from ...utils.errors import PartError, counted
 from ..readers.boxes.files import BoxFile, read_box_file
 from ..readers.boxes.matching import match_boxes
 from ..tables.detections import BoxOutside, Detection
@@ -200,7 +200,7 @@ def each_box(
             except UnreadableImage as error:
                 notes.append(str(error))
     if empty := sum(photograph.detections == [] for photograph in inputs):
-        notes.append(f"{empty:,} photographs have no box.")
+        notes.append(f"{counted(empty, 'photograph has', 'photographs have')} no box.")
     for note in notes:
         print(f"Note: {note}", file=sys.stderr)
     if not paths:

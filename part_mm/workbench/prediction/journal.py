@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from ...photos.boxes import Box, file_of
-from ...utils.errors import PartError
+from ...utils.errors import PartError, counted
 from ...utils.files import locked, stamp
 from ...utils.versions import JOURNAL_FORMAT
 from .answer import Prediction
@@ -71,7 +71,7 @@ class Journal:
         changed = [_as_it_was(name, earlier.get(name)) for name in settings if earlier.get(name) != header[name]]
         if self.answered and changed:
             raise PartError(
-                f"{file.name} holds {len(self.answered):,} photographs of an unfinished run that differs in: "
+                f"{file.name} holds {counted(len(self.answered), 'photograph')} of an unfinished run that differs in: "
                 f"{', '.join(changed)}. Repeat that command to finish it, choose another --out, or delete that file."
             )
         if not self.answered:

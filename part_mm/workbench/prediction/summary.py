@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ...utils.errors import counted
 from ...utils.versions import SUMMARY_FORMAT
 from ..tables.cells import spreadsheet_text
 from ..tables.predictions import writing_table
@@ -54,30 +55,32 @@ class Summary:
     def in_words(self, has_boxes: bool) -> str:
         scored, empty, errors = (self.totals[name] for name in ("scored", "empty", "error"))
         if has_boxes:
-            return f"{scored:,} boxes scored, {empty:,} photographs empty, {errors:,} rows with an error"
+            boxes, photographs, rows = counted(scored, "box"), counted(empty, "photograph"), counted(errors, "row")
+            return f"{boxes} scored, {photographs} empty, {rows} with an error"
         return f"{scored:,} scored, {errors:,} unreadable"
 
     def notes(self, with_dates: bool) -> list[str]:
         notes = []
         if with_dates and (undated := self.totals["undated"]):
             notes.append(
-                f"{undated:,} of {self.totals['photographs']:,} photographs have no date that can be read. Their time "
+                f"No date can be read for {undated:,} of {counted(self.totals['photographs'], 'photograph')}. The time "
                 f'is empty, and a summary counts them under "{_NO_DAY}".'
             )
         if excluded := self.totals["excluded"]:
             notes.append(
-                f"In {excluded:,} rows, the photograph is more likely of a class that the checklist rules out. It may "
-                "be a rare find: see the column excluded_label."
+                f"In {counted(excluded, 'row')}, the photograph is more likely of a class that the checklist "
+                "rules out. It may be a rare find: see the column excluded_label."
             )
         if acceptance := self.predictor.acceptance:
             accepted = sum(counts.accepted for counts in self.counts.values())
             for_a_person = sum(counts.for_a_person for counts in self.counts.values())
             point = acceptance.point
             notes.append(
-                f"{accepted:,} rows are accepted, and {for_a_person:,} are for a person. The threshold is a score of "
-                f"{point.threshold:.4f}. Of {point.among} photographs, {point.coverage:.0%} "
-                f"reach it, and {point.precision:.1%} of those are right (at least {point.low:.1%}, with 95% "
-                "confidence). A new site, season or camera can do worse, so check a sample of the accepted rows."
+                f"{counted(accepted, 'row is', 'rows are')} accepted, and {counted(for_a_person, 'is', 'are')} for a "
+                f"person. The threshold is a score of {point.threshold:.4f}. Of {point.among} photographs, "
+                f"{point.coverage:.0%} reach it, and {point.precision:.1%} of those are right (at least "
+                f"{point.low:.1%}, with 95% confidence). A new site, season or camera can do worse, so check a sample "
+                "of the accepted rows."
             )
         return notes
 

@@ -10,7 +10,7 @@ from ...datasets.catalog import Catalog
 from ...datasets.reading import NONE, Reading
 from ...datasets.survey import Survey
 from ...photos.files import natural
-from ...utils.errors import PartError, flag, some_of
+from ...utils.errors import PartError, counted, flag, some_of
 from ..tables.cells import id_of, whole_number
 from ..tables.sheets import JSON, TEXT
 from ..tables.spellings import plain_spelling
@@ -80,8 +80,8 @@ def _name_of_each(labels: Collection[str], listed: Names, path: Path) -> dict[st
         numbers = [int(each) for each in ids if each.isdecimal()] or [0]
         if min(numbers) > 0 and max(numbers) < len(listed):
             raise PartError(
-                f"{path} lists {len(listed)} names, and the labels run from {min(numbers)} to {max(numbers)}, so they "
-                "could count from 0 or 1. Put each name's number before it."
+                f"{path} lists {counted(len(listed), 'name')}, and the labels run from {min(numbers)} to "
+                f"{max(numbers)}, so they could count from 0 or 1. Put each name's number before it."
             )
         listed = {str(number): name for number, name in enumerate(listed, 1 if min(numbers) > 0 else 0)}
     remedy = f"or keep the labels as they are with {flag('names', NONE)}"

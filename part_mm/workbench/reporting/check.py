@@ -6,6 +6,7 @@ from typing import Any
 
 from ...datasets.catalog import MAX_CLASSES, Catalog
 from ...datasets.groups.audit import Audit, notes_on
+from ...utils.errors import counted
 from ...utils.versions import CHECK_FORMAT
 
 
@@ -57,5 +58,5 @@ class Check:
         elif "train" not in self.catalog.splits:
             verdict = "There is nothing to train on. `test` and `report` can score it."
         elif self.audit.unreadable:
-            verdict = f"Training would stop on {len(self.audit.unreadable):,} missing or unreadable images."
+            verdict = f"Training would stop on {counted(len(self.audit.unreadable), 'missing or unreadable image')}."
         return "\n".join([*lines, f"Problems: {len(facts['problems']):,}. {verdict}"])

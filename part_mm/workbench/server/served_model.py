@@ -15,7 +15,7 @@ from ...formats.taxonomy import Taxonomy
 from ...photos.boxes import Box
 from ...photos.files import is_present
 from ...photos.images import decode_boxes, decode_image, size_in, time_in
-from ...utils.errors import PartError
+from ...utils.errors import PartError, counted
 from ..explanation.evidence import Evidence, Example, weigh_evidence
 from ..pages.doubt import in_words, scores_among_all
 from ..pages.html import data_url, jpeg
@@ -74,7 +74,7 @@ class ServedModel:
         """In the model's file, so that every command shows them."""
         card = self.recognizer.card
         if not card.part_names or len(names) != len(card.part_names):
-            raise PartError(f"This model has {len(card.part_names)} parts that can be named.")
+            raise PartError(f"This model has {counted(len(card.part_names), 'part')} that can be named.")
         rename_parts(self.path, card, checked_part_names(names))
 
     def pass_on_part_names(self, path: Path, card: ModelCard, is_newer: bool) -> None:

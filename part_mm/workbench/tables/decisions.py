@@ -13,7 +13,7 @@ from ...datasets.names import Spellings
 from ...photos.boxes import file_of
 from ...photos.content import digest, digests
 from ...photos.files import files_under, natural
-from ...utils.errors import some_of
+from ...utils.errors import counted, some_of
 from ...utils.files import stamp
 from .cells import whole_number
 from .decision_table import Decision, decisions_path, read_rows, standing
@@ -56,7 +56,8 @@ def apply_decisions(catalog: Catalog, asked: str | None) -> Catalog:
 
     notes = [*catalog.notes, f"{table.name}: {relabelled:,} relabelled, {added:,} added, {excluded:,} excluded."]
     if lapsed := outcome.lapsed:
-        notes.append(f"{len(lapsed):,} decisions have lapsed, as their files are gone or changed: {some_of(lapsed)}.")
+        lapse = counted(len(lapsed), "decision has lapsed, as its file is", "decisions have lapsed, as their files are")
+        notes.append(f"{lapse} gone or changed: {some_of(lapsed)}.")
     problems = [problem for problem in catalog.problems if problem.path not in after]
     held_out = sum(path in before and before[path].split != "train" for path in outcome.changed)
     return replace(_with_placements(catalog, after), problems=problems, notes=notes, decided_held_out=held_out)

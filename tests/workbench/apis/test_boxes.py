@@ -175,10 +175,10 @@ def test_another_sites_boxes_are_not_taken_for_a_file_of_the_same_name(predict):
 def test_a_box_outside_its_image_and_missing_photographs_are_named(fitted, predict, capsys):
     boxes = write_season() | {"north/IMG_2.png": {(300, 10, 90, 50): "red"}, "west/IMG_9.png": {LEFT: "red"}}
     found = part_mm.predict(fitted.checkpoint, "season", boxes=box_files.table(boxes))
-    assert "names 1 photographs that are missing from the input: west/IMG_9.png" in capsys.readouterr().err
+    assert "names 1 photograph that the input lacks: west/IMG_9.png" in capsys.readouterr().err
     assert found[2].error == "the box (x, y, width, height: 300, 10, 90, 50) lies outside the 320 x 240 image"
     assert [bool(each.top) for each in found] == [True, True, False, True]
-    assert "All 1 photographs" in predict("--boxes", box_files.table({"west/IMG_9.png": {LEFT: "red"}}), code=1)
+    assert "Every photograph" in predict("--boxes", box_files.table({"west/IMG_9.png": {LEFT: "red"}}), code=1)
 
 
 def labelled_scenes(root="data", folder=""):

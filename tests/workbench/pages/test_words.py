@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from part_mm import PartError
+from part_mm.utils.errors import counted
 from part_mm.workbench.explanation.evidence import Evidence
 from part_mm.workbench.pages.doubt import in_words
 from part_mm.workbench.pages.sheets import headline, on_the_numbers
@@ -89,3 +90,9 @@ def test_the_precision_is_a_percentage_and_its_advice_works(recognizer):
         assert "from 50 to 99.9" in check_percent(typed, recognizer)["error"]
     advised = check_percent("99,5 %", recognizer)["error"].partition("It can promise ")[2].partition("%")[0]
     assert check_percent(advised, recognizer) == dict(precision=int(advised) / 100)
+
+
+def test_a_count_agrees_with_its_noun_and_verb():
+    assert [counted(count, "class") for count in (0, 1, 1200)] == ["0 classes", "1 class", "1,200 classes"]
+    assert [counted(count, "box is", "boxes are") for count in (1, 2)] == ["1 box is", "2 boxes are"]
+    assert (counted(2, "box"), counted(2, "epoch")) == ("2 boxes", "2 epochs")

@@ -59,7 +59,7 @@ def test_nothing_counts_twice_and_the_undated_are_counted(model, capsys):
     assert sum(int(row["count"]) for row in rows_of(Path("summary.csv").read_text())) == 4
     printed = capsys.readouterr().err
     assert "6 files are given more than once" in printed
-    assert "1 of 4 photographs have no date" in printed
+    assert "No date can be read for 1 of 4 photographs" in printed
     assert len(part_mm.predict(model, inputs[2:])) == len(part_mm.embed(model, inputs[2:]).paths) == 4
 
 

@@ -50,7 +50,7 @@ def test_a_decision_moves_with_a_renamed_file_and_lapses_with_a_replaced_one(roo
     (root / "a/0.png").rename(root / "a/renamed.png")
     write_photos(root, ["a/1.png"], 99)
     assert (labels(root)["a/renamed.png"], labels(root)["a/1.png"]) == ("b", "a")
-    assert "1 decisions have lapsed" in "".join(read_catalog(root).notes)
+    assert "1 decision has lapsed" in "".join(read_catalog(root).notes)
 
 
 def test_a_table_that_a_spreadsheet_saved_again_is_read_and_grows(root):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ....utils.errors import PartError
+from ....utils.errors import PartError, counted
 from ....utils.text import read_list, read_text
 from ...catalog import Catalog, Photo
 from ...reading import Reading
@@ -30,7 +30,7 @@ def read_cub(root: Path) -> Catalog:
     labels = {key: label for label, key in enumerate(sorted(names, key=int))}
     paths = _image_paths(root)
     if unlisted := class_of.keys() - paths.keys():
-        raise PartError(f"{root / 'images.txt'} lacks {len(unlisted):,} labelled images, such as {min(unlisted)}.")
+        raise PartError(f"{root / 'images.txt'} lacks {counted(len(unlisted), 'image')}, such as {min(unlisted)}.")
     splits: dict[str, list[Photo]] = {"train": [], "test": []}
     for key, path in paths.items():
         if class_of.get(key) not in labels:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from ....datasets.names import class_key
-from ....utils.errors import PartError, some_of
+from ....utils.errors import PartError, counted, some_of
 from ...tables.detections import Detection
 from ..paths import folded
 from ..standards.records import BoxFile
@@ -63,13 +63,13 @@ def match_boxes(
             passed_over["written twice"] += len(usable) - len(matched.detections[path])
 
     kept = sum(map(len, matched.detections.values()))
-    matched.notes.append(f"{box_file.path.name} is read as {box_file.kind}. It gives {kept:,} boxes.")
+    matched.notes.append(f"{box_file.path.name} is read as {box_file.kind}. It gives {counted(kept, 'box')}.")
     if passed_over := +passed_over:  # less the counts of 0
         counts = [f"{count:,} {why}" for why, count in passed_over.most_common()]
         matched.notes.append(f"Boxes that are passed over: {some_of(counts, 8)}.")
     if missing := sorted(box_file.detections.keys() - name_of.values()):
         matched.notes.append(
-            f"{box_file.path.name} names {len(missing):,} photographs that are missing from the input: "
+            f"{box_file.path.name} names {counted(len(missing), 'photograph')} that the input lacks: "
             f"{some_of(missing)}."
         )
     return matched
@@ -114,7 +114,7 @@ def _match_names(box_file: BoxFile, photographs: Mapping[str, str]) -> dict[str,
     name_of = {path: name for path, name in name_of.items() if not _means_another_file(box_file, name, path)}
     if box_file.detections and not name_of:
         raise PartError(
-            f"All {len(box_file.detections):,} photographs that {box_file.path} names are missing from the input. "
+            f"Every photograph that {box_file.path} names is missing from the input. "
             f"It names {some_of(list(box_file.detections), 2)}, and the input has {some_of(list(photographs), 2)}. "
             "If those are the same photographs, put the file beside them, with their paths from the input folder."
         )
