@@ -57,7 +57,7 @@ def export(
     Args:
         checkpoint: A model.pth.
         out: The .onnx file to write.
-        int8: Make it smaller and faster. Its labels are then checked on your photographs.
+        int8: Make it smaller and faster. Its labels and its precision are then measured on your photographs.
         data_root: Those photographs, if they have moved. For a model from names alone, any folder of photographs.
         unknown_below: The familiarity under which the answer is "unknown". The default is the model's.
     """

@@ -52,6 +52,7 @@ def _of_fitted(recognizer: Recognizer, root: Path | None, in_int8: Run) -> HeldO
 
     Each keeps its cross-validated logits, and these move by as much as int8 moves the graph's. That is close to running
     the fold's classifier on the int8 embedding, since the two classifiers share nine tenths of their photographs.
+    With a `KernelCorrection` it errs on the low side, as any error moves a photograph off its own kernel's peak.
     """
     card, record = recognizer.card, recognizer.card.fit
     assert record is not None and root is not None
