@@ -4,20 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ...utils.errors import PartError
-from ...utils.text import decode_text
 from ..tables.cells import original_text
-from ..tables.rows import (
-    MISSING,
-    SEPARATORS,
-    WHOLE_LINES,
-    WORKBOOKS,
-    Row,
-    best_separator,
-    raw_rows,
-    require_table_size,
-    tidied,
-    workbook,
-)
+from ..tables.rows import MISSING, SEPARATORS, WORKBOOKS, Row, readings_of, tidied
 from ..tables.spellings import KnownNames, plain_spelling
 
 REMARKS = ("", "note", "notes", "comment", "comments", "remarks", "index", "id")  # headings of columns to pass over
@@ -27,18 +15,14 @@ def read_name_table(path: Path, known: KnownNames, encoding: str | None = None) 
     """The rows that are not empty, all of one width, and less the columns that are empty."""
     if not path.is_file():
         raise PartError(f"There is no file {path}.")
-    require_table_size(path)
-
-    def merit(rows: list[Row]) -> int:
-        return _count_classes(_squared(rows, known), known)
-
-    if path.suffix.lower() not in WORKBOOKS:
-        text = decode_text(path, encoding)[0]
-        return _squared(raw_rows(path, text, best_separator(path, text, merit, (WHOLE_LINES, *SEPARATORS))), known)
-    sheets = list(workbook(path).values())
-    if sum(merit(rows) > 0 for rows in sheets) > 1:
-        raise PartError(f"Several sheets of {path} name classes. Put them on one sheet, or save that one as CSV.")
-    return _squared(max(sheets, key=merit), known)
+    readings = [_squared(rows, known) for rows in readings_of(path, encoding)]
+    counts = [_count_classes(rows, known) for rows in readings]
+    if path.suffix.lower() in WORKBOOKS:
+        if sum(map(bool, counts)) > 1:
+            raise PartError(f"Several sheets of {path} name classes. Put them on one sheet, or save that one as CSV.")
+    elif counts[-1] == max(counts):  # Whole lines keep a name's commas.
+        return readings[-1]
+    return readings[counts.index(max(counts))]
 
 
 def _count_classes(rows: list[Row], known: KnownNames) -> int:

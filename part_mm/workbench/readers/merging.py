@@ -31,7 +31,7 @@ def merge_entries(survey: Survey, files: list[LabelFile]) -> dict[str, Entry]:
             if merged.split and entry.split and merged.split != entry.split:
                 raise PartError(
                     f"{entry.place}: {entry.path} is in both the {merged.split} and the "
-                    f"{entry.split} split. Keep it in one."
+                    f"{entry.split} split. Keep it in one, or name the tables to use with --table, with commas between."
                 )
             merged.label = merged.label or entry.label
             merged.split = merged.split or entry.split

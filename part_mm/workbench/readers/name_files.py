@@ -10,7 +10,7 @@ from ...utils.errors import PartError, flag
 from ...utils.text import decode_text
 from ..tables.cells import cell_text, id_of, key_of, original_text
 from ..tables.json_tables import load_json
-from ..tables.rows import SEPARATORS, WHOLE_LINES, WORKBOOKS, Row, raw_rows, require_table_size, tidied, workbook
+from ..tables.rows import WORKBOOKS, Row, readings_of, require_table_size, tidied
 from ..tables.sheets import JSON
 from ..tables.spellings import each_class_once
 
@@ -28,20 +28,16 @@ def read_names(path: Path, encoding: str | None = None) -> list[str]:
 
 def names_in(path: Path, encoding: str | None = None, ids: Set[str] = frozenset()) -> Names:
     """By id, if the file has any of the data's `ids`."""
-    require_table_size(path)
     suffix = path.suffix.lower()
-    if suffix in WORKBOOKS:
-        readings = [rows for sheet in workbook(path).values() if (rows := tidied(sheet, missing=()))]
-        if len(readings) > 1:
-            raise PartError(f"{path} has several sheets. Save the one with the names as a file of its own.")
-        return _from_rows(path, readings or [[]], ids)
     if suffix in (".yaml", ".yml"):
         return _from_json(path, read_yaml(path), ids)
-    text = decode_text(path, encoding)[0]
     if suffix in JSON:
-        return _from_json(path, load_json(path, text), ids)
-    readings = [tidied(raw_rows(path, text, separator), missing=()) for separator in (*SEPARATORS, WHOLE_LINES)]
-    return _from_rows(path, readings, ids)
+        require_table_size(path)
+        return _from_json(path, load_json(path, decode_text(path, encoding)[0]), ids)
+    readings = [rows for raw in readings_of(path, encoding) if (rows := tidied(raw, missing=()))]
+    if suffix in WORKBOOKS and len(readings) > 1:
+        raise PartError(f"{path} has several sheets. Save the one with the names as a file of its own.")
+    return _from_rows(path, readings or [[]], ids)
 
 
 def read_yaml(path: Path) -> Any:

@@ -107,7 +107,6 @@ def _require_one_reading(file: LabelFile, survey: Survey, class_of: dict[str, st
 
 
 def _read(survey: Survey, files: list[LabelFile], spare: list[str], reading: Reading) -> Catalog:
-    files = _without_trainval(files)
     notes = _how_they_are_read(files, reading)
     notes += name_the_numbers(survey, files, spare, reading)
     if not reading.layout and (from_folders := _training_folders(survey, files)):
@@ -166,13 +165,6 @@ def _training_folders(survey: Survey, files: list[LabelFile]) -> LabelFile | Non
     rows = [Row(number, list(pair)) for number, pair in enumerate(class_of.items(), 1)]
     sheet = Sheet(survey.root, ["path", "label"], rows, unit="photograph")
     return label_file("", sheet, "train", FileNames(survey), Reading(label_column="label"))
-
-
-def _without_trainval(files: list[LabelFile]) -> list[LabelFile]:
-    """Lists for train and for val say more than their union."""
-    others = [file for file in files if stem_of(file.name).lower() != "trainval"]
-    has_both = {"train", "val"} <= {exact_split(stem_of(file.name)) for file in others}
-    return others if has_both else files
 
 
 def _how_they_are_read(files: list[LabelFile], reading: Reading) -> list[str]:

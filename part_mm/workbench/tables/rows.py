@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...utils.errors import PartError
+from ...utils.text import decode_text
 from .cells import cell_text
 
 MAX_BYTES = 256 * 2**20
@@ -59,6 +60,15 @@ def best_separator(
 ) -> str:
     """The first that gives raw rows of the most `merit`. A name may hold a comma, so only the content can tell."""
     return max(separators, key=lambda separator: merit(raw_rows(path, text, separator)))
+
+
+def readings_of(path: Path, encoding: str | None = None) -> list[list[Row]]:
+    """The raw rows of each sheet of a workbook, or of a small text by each separator and lastly as whole lines."""
+    require_table_size(path)
+    if path.suffix.lower() in WORKBOOKS:
+        return list(workbook(path).values())
+    text = decode_text(path, encoding)[0]
+    return [raw_rows(path, text, separator) for separator in (*SEPARATORS, WHOLE_LINES)]
 
 
 def workbook(path: Path) -> dict[str, list[Row]]:

@@ -155,7 +155,7 @@ def _words(line: str, is_image: NamesImage) -> list[str]:
 
 def _headed(path: Path, rows: list[Row], is_image: NamesImage, title: str = "") -> Sheet:
     """The header names a path column. Failing that, it is the last full row above the data."""
-    start = _first_data_row(rows, is_image)
+    start = next((i for i, row in enumerate(rows) if _has_image(row, is_image)), len(rows))
     naming_a_path = [i for i in range(start) if _heads(rows[i])]
     full = [i for i in range(start) if rows[i].filled > 1 and not rows[i].cells[0].startswith("#")]
     candidates = [i for i in naming_a_path if i in full] or full or naming_a_path
@@ -164,17 +164,6 @@ def _headed(path: Path, rows: list[Row], is_image: NamesImage, title: str = "") 
     top = candidates[-1]
     header = rows[top].cells
     return Sheet(path, header, [row for row in rows[top + 1 :] if row.cells != header], title, rows_above=top + 1)
-
-
-def _first_data_row(rows: list[Row], is_image: NamesImage) -> int:
-    first = next((i for i, row in enumerate(rows) if _has_image(row, is_image)), len(rows))
-    if first == len(rows) or rows[first].filled > 1:
-        return first
-    # A lone cell may be a title that names a file. It is, if a header and full rows follow soon.
-    for i in range(first + 1, min(first + 20, len(rows))):
-        if _has_image(rows[i], is_image) and rows[i].filled > 1 and any(map(_heads, rows[first:i])):
-            return i
-    return first
 
 
 def _heads(row: Row) -> bool:
