@@ -20,7 +20,7 @@ from ...formats.taxonomy import Taxonomy
 from ...models.key_maps import within
 from ...utils.errors import PartError, some_of
 from ..prediction.taxonomy import read_taxonomy
-from ..readers.class_names import read_names
+from ..readers.name_files import read_names
 from ..recognizers import published
 from ..recognizers.frozen import default_dtype
 from ..recognizers.loading import require_fit_record

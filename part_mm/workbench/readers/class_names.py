@@ -17,7 +17,6 @@ from ..tables.spellings import plain_spelling
 from .classes import renamed
 from .label_files import LabelFile
 from .name_files import Names, names_in
-from .name_files import read_names as read_names
 from .paths import stem_of
 
 _NAMED_LIKE_ONE = re.compile(r"(?i)class|label|name|categor|map|species")

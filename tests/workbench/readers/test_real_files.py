@@ -10,7 +10,7 @@ import part_mm
 from part_mm.datasets.layouts import read_catalog
 from part_mm.formats.own_data import reading_for
 from part_mm.photos.images import UnreadableImage, read_image
-from part_mm.workbench.readers.class_names import read_names
+from part_mm.workbench.readers.name_files import read_names
 from tests.box_files import rows_of
 from tests.helpers import edited, photo, write_photos
 
