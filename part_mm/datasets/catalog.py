@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..photos.files import is_present
-from ..utils.errors import PartError, some_of
+from ..utils.errors import PartError, counted, some_of
 
 MAX_CLASSES = 20_000  # of `fit`
 STOCK = "MMPretrain's"  # the layout of a data set that is not ours
@@ -91,7 +91,7 @@ class Catalog:
 
     def describe(self) -> list[str]:
         counts = ", ".join(f"{len(photos):,} {name}" for name, photos in self.splits.items())
-        lines = [f"Data: {self.root} ({self.layout} layout), {len(self.classes):,} classes, {counts}"]
+        lines = [f"Data: {self.root} ({self.layout} layout), {counted(len(self.classes), 'class')}, {counts}"]
         left_out = Counter(problem for _, problem in self.problems)
         reasons = [f"{count:,} x {problem.removesuffix('; left out')}" for problem, count in left_out.most_common()]
         if self.reason:

@@ -8,7 +8,7 @@ from statistics import fmean
 from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard
 from ...photos.content import digests
-from ...utils.errors import some_of
+from ...utils.errors import counted, some_of
 from ..recognizers.loading import recognizer_for
 from ..recognizers.outputs import Outputs
 from ..tables.spellings import KnownNames
@@ -40,13 +40,13 @@ class Changes:
 
     def __str__(self) -> str:
         lines = [
-            f"Since the earlier model: {self.added:,} photographs added, {self.removed:,} removed, {self.relabelled:,} "
-            "relabelled."
+            f"Since the earlier model: {counted(self.added, 'photograph')} added, {self.removed:,} removed, "
+            f"{self.relabelled:,} relabelled."
         ]
         lines += [f"  Renamed {old} to {new}." for old, new in self.classes_renamed.items()]
         lines += [f"  {sentence}" for sentence in self.other]
         if self.compared:
-            where = f"{self.compared:,} photographs that neither had seen ({self.compared_on})"
+            where = f"{counted(self.compared, 'photograph')} that neither had seen ({self.compared_on})"
             lines.append(f"  Top-1 on {where}: {self.top1_before:.1f} -> {self.top1_after:.1f}")
         if self.held_out_relabelled or self.held_out_removed or self.held_out_unscored:
             counts = f"{self.held_out_relabelled:,} relabelled, {self.held_out_removed:,} removed"

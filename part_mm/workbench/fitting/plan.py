@@ -18,7 +18,7 @@ from ...formats.model_file import ModelCard, ModelFile
 from ...formats.own_data import reading_for
 from ...formats.taxonomy import Taxonomy
 from ...models.key_maps import within
-from ...utils.errors import PartError, some_of
+from ...utils.errors import PartError, counted, some_of
 from ..prediction.taxonomy import read_taxonomy
 from ..readers.name_files import read_names
 from ..recognizers import published
@@ -255,8 +255,8 @@ def _plan_parts(options: FitOptions, backbones: list[str], earlier: EarlierFit |
     plan.are_off = options.parts == 0 or (options.parts is None and was_off)
     if options.part_names is not None:
         if len(options.part_names) != count:
-            given = len(options.part_names)
-            raise PartError(f"--part-names gives {given} names for {count} parts. An empty name keeps the number.")
+            given, parts = counted(len(options.part_names), "name"), counted(count, "part")
+            raise PartError(f"--part-names gives {given} for {parts}. An empty name keeps the number.")
         typed = [new.strip() or old for new, old in zip(options.part_names, plan.names, strict=True)]
         plan.names = checked_part_names(typed)
     return plan

@@ -14,7 +14,7 @@ from ...datasets.groups.seen import WHY_UNSCORED, outside_training
 from ...datasets.groups.splits import Split
 from ...formats.fit_record import FitRecord
 from ...formats.model_file import ModelCard, ModelFile
-from ...utils.errors import CannotDownload, PartError, some_of
+from ...utils.errors import CannotDownload, PartError, counted, some_of
 from ..evaluation.cross_validation import Answers
 from ..evaluation.label_margins import margins_with_and_without_burst
 from ..recognizers import published
@@ -248,5 +248,5 @@ def _notes(plan: FitPlan, card: ModelCard) -> list[str]:
     if unscored := card.split.unscored:
         notes.append(f"{len(unscored):,} val or test photographs are not scored, as {WHY_UNSCORED}.")
     if skipped := card.split.skipped:
-        notes.append(f"Skipped {len(skipped):,} unreadable files: {some_of(skipped)}.")
+        notes.append(f"Skipped {counted(len(skipped), 'unreadable file')}: {some_of(skipped)}.")
     return notes

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from ...photos.boxes import split_box
-from ...utils.errors import PartError
+from ...utils.errors import PartError, counted
 from ..recognizers.exported import ExportedModel, is_an_export
 from .answer import Prediction, Predictor
 from .inputs import Input, are_boxes, each_input, give_boxes, is_a_box_file, once_each, path_of, without_raw_twins
@@ -45,9 +45,9 @@ class PredictionDriver:
             distinct = list(once_each(own, keep_named=not isinstance(options, SaveOptions)))
             listed = without_raw_twins(distinct)
             if repeats := len(own) - len(distinct):
-                notes.append(f"{repeats:,} files are given more than once, and each counts once.")
+                notes.append(f"{counted(repeats, 'file is', 'files are')} given more than once. Each counts once.")
             if twins := len(distinct) - len(listed):
-                notes.append(f"{twins:,} raw files lie beside an image of the same name, which stands for both.")
+                notes.append(f"For {counted(twins, 'raw file')}, the image of the same name is read.")
         self.inputs: Iterable[Input] = listed or once_each(found)
         if self.model.learned_from_boxes and options.boxes is None and not (listed and all(map(_is_a_box, listed))):
             raise PartError(

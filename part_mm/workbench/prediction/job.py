@@ -11,7 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ...utils.errors import Interrupted, PartError, some_of
+from ...utils.errors import Interrupted, PartError, counted, some_of
 from ..recognizers.exported import ExportedModel
 from ..tables.predictions import require_untouched_or_absent, writing_table
 from .answer import Prediction
@@ -68,7 +68,7 @@ class PredictionJob:
             say(f"Note: {note}")
         totals = self.summary.in_words(self.table.has_boxes)
         if self.options.to_label:
-            totals = f"The best to label, of {len(self.inputs):,} photographs: {totals}"
+            totals = f"The best to label, of {counted(len(self.inputs), 'photograph')}: {totals}"
         say(f"{totals}: {', '.join(map(str, self.tables))}" if self.tables else totals)
 
     def _look_at(self, inputs: list[Input]) -> Iterator[list[Subject]]:
@@ -100,7 +100,7 @@ class PredictionJob:
             return
         if not journal.answered:
             raise stop
-        saved = f"The answers for {len(journal.answered):,} photographs are saved in {path}"
+        saved = f"The answers for {counted(len(journal.answered), 'photograph')} are saved in {path}"
         if isinstance(stop, PartError):
             raise PartError(f"{stop} {saved}. The same command goes on from there.")
         raise Interrupted(f"Interrupted. {saved}. The same command goes on from there.")
@@ -129,9 +129,8 @@ class PredictionJob:
             if named in above and not _holds_anything(named):
                 raise _vanished(named)
         if gone := set(journal.answered) - {os.path.abspath(str(photograph.source)) for photograph in self.inputs}:
-            say(
-                f"Note: {len(gone):,} photographs of the earlier run are gone, and get no row: {some_of(sorted(gone))}."
-            )
+            photographs = counted(len(gone), "photograph")
+            say(f"Note: {photographs} of the earlier run, now gone, will get no row: {some_of(sorted(gone))}.")
 
     def _fill(self, journal: Journal) -> None:
         stamped = [(photograph, input_stamp(photograph)) for photograph in self.inputs]  # before they are read
