@@ -26,6 +26,8 @@ from part_mm.datasets.dataset import FineGrainedDataset
 from part_mm.datasets.groups.evidence import connect
 from part_mm.datasets.layouts import read_catalog
 from part_mm.datasets.readers.benchmarks.cub import read_landmarks
+from part_mm.engine.options import TrainOptions
+from part_mm.engine.training import make_plan
 from part_mm.evaluation.accuracy import mean_recall
 from part_mm.workbench.evaluation.acceptance import choose_threshold
 from part_mm.workbench.fitting.result import FitResult
@@ -95,6 +97,10 @@ def true_top1(result: Any, photos: Labelled) -> float:
     )
 
 
+def leading(result: FitResult) -> float:
+    return next(iter(result.accuracies.values())).top1
+
+
 def interval(result: FitResult) -> str:
     accuracy = result.accuracies.get("cross-validated")
     if accuracy is None:
@@ -141,9 +147,20 @@ def apples(data: Path, scratch: Path) -> Iterable[Row]:
     linked(train[::2], scratch / "drawn/train")
     linked(train[1::2], scratch / "drawn/test")
     result = fit(scratch / "drawn")
-    remark = f"{len(part_mm.load_model(result.checkpoint).card.split.unscored)} of {len(train) // 2} are left out"
-    remark += f"; cross-validation is printed too: {result.cross_validated_top1:.1f}"
-    yield Row("A test split that cuts through its bursts", result.test_top1, true_top1(result, test), remark)
+    remark = str(result).partition("  ")[2] + f"; the test split's is {result.test_top1:.1f}"
+    yield Row("A test split that cuts through its bursts", leading(result), true_top1(result, test), remark)
+
+    shuffled = [train[i] for i in np.random.default_rng(0).permutation(len(train))]
+    linked(shuffled[33:], scratch / "moved/train")
+    linked(test, scratch / "moved/test")
+    for path, label in shuffled[:33]:
+        new_file(scratch / "moved/test", label, f"moved_{path.name}").symlink_to(path.absolute())
+    result = fit(scratch / "moved")
+    held_out = make_plan(TrainOptions("demo", str(scratch / "moved"), holdout=0.15))[0].split.holdout
+    remark = (
+        f"{result.accuracies['test'].photographs} are scored; `train` holds out {len(held_out)} of {len(train) - 33}"
+    )
+    yield Row("33 training photographs moved into its test split", leading(result), true_top1(result, test), remark)
 
     labels = np.random.default_rng(0).permutation([label for _, label in train])
     result = fit(linked(zip((path for path, _ in train), labels, strict=True), scratch / "shuffled"))
@@ -230,7 +247,7 @@ def shoots(data: Path, scratch: Path) -> Iterable[Row]:
     train, test = splits_of(data / "cartons")
     result = part_mm.fit(data / "cartons", scratch / "model", backbone=SMALL, parts=0)
     remark = "Its last line: " + str(result).partition("  ")[2]
-    yield Row("`cartons`, whose test split is other shoots", result.test_top1, true_top1(result, test), remark)
+    yield Row("`cartons`, whose test split is other shoots", leading(result), true_top1(result, test), remark)
 
     eight = sorted({label for _, label in train})[:8]
     train, test = ([photo for photo in photos if photo[1] in eight] for photos in (train, test))
@@ -256,7 +273,11 @@ def backgrounds(data: Path, scratch: Path) -> Iterable[Row]:
         picture.save(new_file(scratch / "pasted", "ab"[number % 2], f"{number}.jpg"), quality=90)
     result = fit(scratch / "pasted")
     name = "Two random halves of the crows, each on three backgrounds of its own"
-    yield Row(name, result.cross_validated_top1, 50.0, interval(result))
+    background = part_mm.report(result.checkpoint, scratch / "pasted", scratch / "report")["background"]
+    is_warned = background and background["decides_much"]
+    yield Row(
+        name, result.cross_validated_top1, 50.0, f"The report {'warns' if is_warned else 'is silent'}: {background}"
+    )
 
 
 def watermarked(image: Image.Image) -> Image.Image:
@@ -287,7 +308,7 @@ def edits(data: Path, scratch: Path) -> Iterable[Row]:
     unscored = part_mm.load_model(result.checkpoint).card.split.unscored
     found = sum(path.endswith(tuple(EDITS)) for path in unscored)
     name = "Test has training birds as JPEG 20, WebP 30, GIF, grey, brighter or watermarked"
-    yield Row(name, result.test_top1, true, f"{found} of 72 are left out, and {len(unscored) - found} others")
+    yield Row(name, leading(result), true, f"{found} of 72 are left out, and {len(unscored) - found} others")
 
     lacking = test[0][1]
     linked((photo for photo in test if photo[1] != lacking), scratch / "lacking")
@@ -309,7 +330,7 @@ def layout(data: Path, scratch: Path) -> Iterable[Row]:
     result = fit(root)
     remark = f"{len(part_mm.load_model(result.checkpoint).card.split.unscored)} are left out"
     name = f"CUB's layout, with {len(test[::2])} test files replaced by training ones"
-    yield Row(name, result.test_top1, true_top1(result, test[1::2]), remark)
+    yield Row(name, leading(result), true_top1(result, test[1::2]), remark)
 
 
 STOCK = """_base_ = "part_mm::demo.py"
