@@ -134,7 +134,7 @@ def with_loading(args: argparse.Namespace, steps: int = 300) -> dict[str, float]
     size = len(DATASETS.build(cfg.train_dataloader.dataset))
     cfg.train_dataloader.dataset.indices = [i % size for i in range(2 * steps * args.batch_size)]
     cfg.train_dataloader.num_workers = 12
-    settings.fit_loaders(cfg, persistent_workers=False)
+    settings.fit_loaders(cfg, torch.cuda.is_available(), persistent_workers=False)
     model = MODELS.build(cfg.model).to(DEVICE)
     model.init_weights()
     optimizer = torch.optim.SGD(model.parameters(), 8e-4, 0.9, weight_decay=5e-4, fused=True)

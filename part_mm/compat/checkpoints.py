@@ -71,8 +71,8 @@ def read_checkpoint(source: str | Path) -> dict[str, Any]:
     remote = str(source).startswith(("http://", "https://"))
     if not remote and not path.is_file():
         raise PartError(f"There is no file {source}.")
-    if not remote:
-        _require_intact(path)
+    if not remote and _is_damaged(path):
+        raise PartError(f"{path} is damaged: its content does not match its checksums. Copy it again.")
     try:
         with ignoring_logs():
             if remote:
@@ -91,22 +91,17 @@ def read_checkpoint(source: str | Path) -> dict[str, Any]:
     return content
 
 
-def _require_intact(path: Path) -> None:
-    """torch 2.14 writes a checksum for each tensor, and does not check it when it reads."""
+def _is_damaged(path: Path) -> bool:
+    """torch 2.14 writes a checksum for each tensor, unless it is told not to, and does not check it when it reads."""
     try:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, OSError, NotImplementedError):  # It is of another format, or torch will refuse it.
-        return
-    with archive:
-        for member in (member for member in archive.infolist() if member.CRC):  # torch can be told to write none.
-            try:
-                with archive.open(member) as content:
-                    while content.read(2**24):
-                        pass
-            except (zipfile.BadZipFile, EOFError, NotImplementedError):
-                raise PartError(
-                    f"{path} is damaged: its content does not match its checksums. Copy it again."
-                ) from None
+        return False
+    try:
+        with archive:
+            return any(member.CRC for member in archive.infolist()) and archive.testzip() is not None
+    except (EOFError, NotImplementedError):
+        return True
 
 
 def weights_of(checkpoint: Mapping[str, Any]) -> dict[str, torch.Tensor]:

@@ -25,12 +25,11 @@ def gpu_fault() -> str | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch's own words on this name no remedy
         if torch.cuda.is_available():
-            capability = torch.cuda.get_device_capability(
-                int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
-            )
-            if torch.version.hip or _has_kernels(10 * capability[0] + capability[1], torch.cuda.get_arch_list()):
+            index = int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
+            major, minor = torch.cuda.get_device_capability(index)
+            if torch.version.hip or _has_kernels(10 * major + minor, torch.cuda.get_arch_list()):
                 return None
-            return f"torch {torch.__version__} has no kernels for sm_{capability[0]}{capability[1]}"
+            return f"torch {torch.__version__} has no kernels for sm_{major}{minor}"
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not _has_nvidia_gpu():
         return None
     return f"torch {torch.__version__} " + ("needs a newer driver" if torch.version.cuda else "is a build without CUDA")

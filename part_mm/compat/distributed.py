@@ -49,25 +49,19 @@ def start_processes(launcher: str, dist_cfg: Mapping[str, Any], device: torch.de
         torch.distributed.init_process_group("gloo", timeout=timedelta(seconds=dist_cfg.get("timeout", 1800)))
 
 
-def wrap_for_the_cpu(cfg: Any) -> None:
-    """Set `cfg` for several processes without GPUs."""
-    cfg.model_wrapper_cfg = dict(
-        type="CpuDataParallel",
-        sync_bn=bool(cfg.get("sync_bn")) or (cfg.get("model_wrapper_cfg") or {}).get("sync_bn", False),
-        broadcast_buffers=False,
-        find_unused_parameters=cfg.get("find_unused_parameters", False),
-    )
-    cfg.sync_bn = None
-
-
-def unwrap_from_the_cpu(cfg: Any) -> None:
-    """Undo `wrap_for_the_cpu` in a run's saved config, which may now run elsewhere."""
+def set_launcher(cfg: Any, launcher: str, device: torch.device) -> None:
+    """Several processes without GPUs need our wrapper. A run's saved config may name it, and now run elsewhere."""
+    cfg.launcher = launcher
     if (cfg.get("model_wrapper_cfg") or {}).get("type") == "CpuDataParallel":
         cfg.sync_bn = "torch" if cfg.pop("model_wrapper_cfg").sync_bn else None
-
-
-def is_first_on_its_machine() -> bool:
-    return get_world_size() == 1 or os.environ.get("LOCAL_RANK", "0") == "0"
+    if launcher != "none" and device.type == "cpu":
+        cfg.model_wrapper_cfg = dict(
+            type="CpuDataParallel",
+            sync_bn=bool(cfg.get("sync_bn")) or (cfg.get("model_wrapper_cfg") or {}).get("sync_bn", False),
+            broadcast_buffers=False,
+            find_unused_parameters=cfg.get("find_unused_parameters", False),
+        )
+        cfg.sync_bn = None
 
 
 @cache
@@ -94,6 +88,12 @@ def from_every_process(work: Callable[[], T]) -> list[T]:
 def from_the_first_process(work: Callable[[], T]) -> T:
     """Run `work` on the first process alone, and give every process its result or its error."""
     return from_every_process(lambda: work() if get_rank() == 0 else None)[0]  # type: ignore[return-value]
+
+
+def once_on_each_machine(work: Callable[[], None]) -> None:
+    """For writing to a folder that the machines need not share."""
+    is_first = get_world_size() == 1 or os.environ.get("LOCAL_RANK", "0") == "0"
+    from_every_process(lambda: work() if is_first else None)
 
 
 def print_once(message: object) -> None:

@@ -1,6 +1,5 @@
 """Fetches a benchmark's official archive. A broken download goes on, and the result appears whole or not at all."""
 
-import hashlib
 import http.client
 import shutil
 import tarfile
@@ -9,6 +8,7 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
+from torchvision.datasets.utils import calculate_md5
 from tqdm import tqdm
 
 from ..utils.errors import PartError
@@ -45,7 +45,7 @@ def download(archive: Archive, parent: Path) -> Path:
     _fetch(archive.url, fetched)
     shutil.rmtree(scratch, ignore_errors=True)  # what a killed extraction left
     try:
-        if archive.md5 not in (None, digest := _md5(fetched)):
+        if archive.md5 not in (None, digest := calculate_md5(fetched)):
             raise PartError(f"The download from {archive.url} has MD5 {digest}, not {archive.md5}. Try again.")
         _extract(fetched, scratch, archive.url)
         if not (scratch / archive.folder).is_dir():
@@ -80,14 +80,6 @@ def _fetch(url: str, path: Path) -> None:
             return  # It is whole already.
         advice = "The same command goes on from there" if path.exists() else "Try again"
         raise PartError(f"Cannot download {url}: {error}. {advice}, or pass a mirror as --url.") from error
-
-
-def _md5(path: Path) -> str:
-    digest = hashlib.md5(usedforsecurity=False)
-    with path.open("rb") as file:
-        while chunk := file.read(2**20):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 def _extract(path: Path, folder: Path, url: str) -> None:

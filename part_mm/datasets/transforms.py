@@ -46,17 +46,13 @@ class ResizeCrop(BaseTransform):
         self.size, self.frame = size, frame_for(size, crop_ratio)
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        image = centre_view(results["img"], self.frame, self.size)
-        # Where the view lies in the original, as x0, y0, x1, y1.
         start = (self.frame - self.size) // 2
+        middle = slice(start, start + self.size)
+        image = np.ascontiguousarray(resize(results["img"], self.frame, self.frame)[middle, middle])
+        # Where the view lies in the original, as x0, y0, x1, y1.
         view = np.outer([start, start + self.size], results["img"].shape[1::-1]).ravel() / self.frame
         results.update(img=image, img_shape=image.shape[:2], view=view)
         return results
-
-
-def centre_view(image: np.ndarray, frame: int, size: int) -> np.ndarray:
-    start = (frame - size) // 2
-    return np.ascontiguousarray(resize(image, frame, frame)[start : start + size, start : start + size])
 
 
 @dataclass
@@ -132,12 +128,8 @@ class WarpAugment(BaseTransform):
             aspect = self._draw_aspect()
             width, height = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
             if max(width, height) < self.size:
-                drawn.erased = (
-                    random.randint(self.size - width + 1),
-                    random.randint(self.size - height + 1),
-                    width,
-                    height,
-                )
+                corner = random.randint(self.size - width + 1), random.randint(self.size - height + 1)
+                drawn.erased = (*corner, width, height)
                 break
         return drawn
 

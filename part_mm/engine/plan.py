@@ -16,7 +16,7 @@ from mmengine.config import Config
 
 from ..compat.autocast import fastest_dtype
 from ..compat.devices import describe
-from ..compat.distributed import unwrap_from_the_cpu, wrap_for_the_cpu
+from ..compat.distributed import set_launcher
 from ..datasets.catalog import Catalog, require_same_classes
 from ..datasets.groups.splits import Split, likeness_device
 from ..datasets.sampler import check_batch, group_that_learns, steps_per_epoch
@@ -76,7 +76,7 @@ def plan_training(base: Config, options: TrainOptions, device: torch.device, pro
     asked = copy.deepcopy(base)
     if not asked.get("train_dataloader"):
         raise PartError(f"{options.config} has no train_dataloader, so it cannot train.")
-    _apply_data_flags(asked, options)
+    settings.apply_data_flags(asked, options.data_root, options.reading)
     settings.apply_overrides(asked, options.cfg_options)
     catalog = run_data.read_data(asked)
     catalog.require_training()
@@ -109,10 +109,8 @@ def _plan(request: _Request, work_dir: Path, numbered: bool, resume_from: Path |
     asked, options, catalog = request.asked, request.options, request.catalog
     checkpoint = resume_from and work_dirs.read_to_resume(resume_from)
     resumed = card_if_ours(checkpoint, resume_from) if checkpoint else None
-    share, own_file = (
-        run_data.asked_share(asked, catalog, options.holdout, options.tune),
-        run_data.own_split_file(asked),
-    )
+    share = run_data.asked_share(asked, catalog, options.holdout, options.tune)
+    own_file = run_data.own_split_file(asked)
     split, notes = _split(request, share, own_file, resumed)
     left = split.apply(catalog)
 
@@ -123,7 +121,7 @@ def _plan(request: _Request, work_dir: Path, numbered: bool, resume_from: Path |
         keep_unscaled_padding(cfg, request.base, resumed.config)
     notes += _follow_the_weights(cfg, request, resumed)
     is_on_cuda = request.device.type == "cuda"
-    notes += settings.fit_loaders(cfg, not options.no_pin_memory, not options.no_persistent_workers, is_on_cuda)
+    notes += settings.fit_loaders(cfg, is_on_cuda, not options.no_pin_memory, not options.no_persistent_workers)
     settings.apply_overrides(cfg, options.cfg_options)
     settings.make_resuming_safe(cfg)
 
@@ -137,10 +135,7 @@ def _plan(request: _Request, work_dir: Path, numbered: bool, resume_from: Path |
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
     notes += _settle_batch(cfg, request, left, resumed)
     notes += short_run_advice(cfg)
-    cfg.launcher = options.launcher
-    unwrap_from_the_cpu(cfg)
-    if options.launcher != "none" and request.device.type == "cpu":
-        wrap_for_the_cpu(cfg)
+    set_launcher(cfg, options.launcher, request.device)
     cfg.resume = checkpoint is not None
     if checkpoint:
         cfg.load_from = str(resume_from)
@@ -218,14 +213,8 @@ def _follow_the_weights(cfg: Config, request: _Request, resumed: ModelCard | Non
     ]
 
 
-def _apply_data_flags(cfg: Config, options: TrainOptions) -> None:
-    if options.data_root:
-        settings.set_data_root(cfg, str(options.data_root))
-    settings.set_reading(cfg, options.reading)
-
-
 def _apply_flags(cfg: Config, options: TrainOptions) -> None:
-    _apply_data_flags(cfg, options)
+    settings.apply_data_flags(cfg, options.data_root, options.reading)
     if options.pretrained:
         if cfg.get("load_from") and not cfg.get("resume"):
             raise PartError(f"The config's load_from={cfg.load_from!r} would replace --pretrained. Keep one of them.")

@@ -90,11 +90,9 @@ def make_split(
 ) -> tuple[Split, list[str]]:
     """The split, and what the user should know about the data. With a `device`, likeness forms the hold-out."""
     audited, notes = Audit([], [], []), []
-    if catalog.is_official and not skip_unreadable:
+    if (catalog.is_official or catalog.is_benchmark) and not skip_unreadable:
         catalog.require_files()
-    elif catalog.photos():  # A stock data set may hold its pixels itself.
-        if catalog.is_benchmark and not skip_unreadable:
-            catalog.require_files()
+    if catalog.photos() and (skip_unreadable or not catalog.is_official):  # A stock data set may hold its pixels.
         audited = audit(catalog)
         if not skip_unreadable:
             refuse_unreadable(audited.unreadable, catalog.root, "train")

@@ -3,15 +3,14 @@
 import copy
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine.config import Config, ConfigDict
 
 from ..compat.configs import read_config
 from ..datasets.reading import Reading
-from ..datasets.sampler import check_batch
 from ..datasets.transforms import PADDING
 from ..datasets.wrapping import innermost, members
 from ..formats.migrations import update_config
@@ -64,7 +63,19 @@ def set_data(cfg: Config, **arguments: Any) -> None:
         dataset.update(arguments)
 
 
-def set_data_root(cfg: Config, root: str) -> None:
+def apply_data_flags(cfg: Config, data_root: str | Path | None, reading: Mapping[str, Any] | None) -> None:
+    if data_root:
+        _set_data_root(cfg, str(data_root))
+    if not reading:
+        return
+    for dataset in datasets(cfg):
+        if not is_ours(dataset):
+            flag = next(iter(reading)).replace("_", "-")
+            raise PartError(f"--{flag} is for FineGrainedDataset, which this config lacks.")
+        dataset.reading = Reading.of(dataset.get("reading")).changed(reading).as_dict()
+
+
+def _set_data_root(cfg: Config, root: str) -> None:
     """A stock config may give each split a root of its own: what those have in common is then replaced."""
     stock = [dataset for dataset in datasets(cfg) if not is_ours(dataset)]
     for dataset in stock:
@@ -80,28 +91,15 @@ def set_data_root(cfg: Config, root: str) -> None:
         cfg.common_data_root = os.path.abspath(root)
 
 
-def set_reading(cfg: Config, reading: Any) -> None:
-    if reading and not all(map(is_ours, datasets(cfg))):
-        raise PartError(
-            f"--{next(iter(reading)).replace('_', '-')} is for FineGrainedDataset, which this config lacks."
-        )
-    if reading:
-        for dataset in datasets(cfg):
-            dataset.reading = Reading.of(dataset.get("reading")).changed(reading).as_dict()
-
-
 def set_classes(cfg: Config, count: int) -> None:
     set_class_count(cfg.model, count)
     for preprocessor in filter(None, (cfg.get("data_preprocessor"), cfg.model.get("data_preprocessor"))):
         preprocessor.num_classes = count
-    for metric in (metric for name in ("val_evaluator", "test_evaluator") for metric in listed(cfg.get(name))):
+    metrics = [*listed(cfg.get("val_evaluator")), *listed(cfg.get("test_evaluator"))]
+    for metric in metrics:
         if metric.get("type") == "Accuracy" and isinstance(metric.get("topk"), list | tuple):
             metric.topk = tuple(k for k in metric.topk if k <= count)
-    for settings in (
-        (cfg.model.get("head") or cfg.model).get("loss"),
-        *listed(cfg.get("val_evaluator")),
-        *listed(cfg.get("test_evaluator")),
-    ):
+    for settings in (cfg.model.get("head") or cfg.model).get("loss"), *metrics:
         if settings and settings.get("num_classes"):
             settings.num_classes = count
 
@@ -212,10 +210,8 @@ def images_per_class(cfg: Config) -> int | None:
 
 def share_batch(cfg: Config, processes: int) -> None:
     """Divide the global batch among the processes, as nearly as whole groups allow."""
-    total, group = cfg.train_dataloader.batch_size, images_per_class(cfg)
-    check_batch(total, group)
-    unit = group or 1
-    cfg.train_dataloader.batch_size = max(round(total / processes / unit) * unit, unit, 2)
+    loader, group = cfg.train_dataloader, images_per_class(cfg) or 1
+    loader.batch_size = max(round(loader.batch_size / processes / group) * group, group, 2)
 
 
 def add_our_hooks(cfg: Config) -> None:
@@ -242,14 +238,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def fit_loaders(
-    cfg: Config, pin_memory: bool = True, persistent_workers: bool = True, gpu: bool | None = None
-) -> list[str]:
+def fit_loaders(cfg: Config, gpu: bool, pin_memory: bool = True, persistent_workers: bool = True) -> list[str]:
     """Use no more workers than there are cores and shared memory for, and no option that needs what is absent.
 
     Returns a note if shared memory is what limits them.
     """
-    gpu = torch.cuda.is_available() if gpu is None else gpu
     processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     cores = max(1, usable_cores() // processes)
     notes: list[str] = []

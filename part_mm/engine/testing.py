@@ -14,14 +14,7 @@ from mmengine.evaluator import DumpResults
 from ..compat.autocast import autocast, fastest_dtype
 from ..compat.checkpoints import read_checkpoint, weights_of, with_builtin_types
 from ..compat.devices import describe, running_on
-from ..compat.distributed import (
-    from_every_process,
-    from_the_first_process,
-    is_first_on_its_machine,
-    print_once,
-    unwrap_from_the_cpu,
-    wrap_for_the_cpu,
-)
+from ..compat.distributed import from_the_first_process, once_on_each_machine, print_once, set_launcher
 from ..compat.runner import bare_model
 from ..compat.strict import load_weights
 from ..datasets.catalog import Catalog, on_decided_held_out, require_same_classes
@@ -71,7 +64,7 @@ def evaluate(options: EvaluateOptions) -> Outcome:
         f"Testing{f' at {size} px' if size else ''} on {describe(device)} in {str(dtype).removeprefix('torch.')}"
     )
     if split is not None:
-        from_every_process(lambda: split.save(_split_file(cfg)) if is_first_on_its_machine() else None)
+        once_on_each_machine(lambda: split.save(_split_file(cfg)))
     with running_on(device):
         runner = build_runner(cfg, options.verbose)
         # Loaded here and not by `load_from`, because mmengine cannot read other people's checkpoints safely.
@@ -86,27 +79,23 @@ def evaluate(options: EvaluateOptions) -> Outcome:
         each = Correctness()
         runner.test_evaluator.metrics.append(each)
         metrics = runner.test()
+        scored = "val" if scored_split(runner.test_dataloader) == "val" else "test"
         if options.part_metrics and (steps := Preprocessing.of(cfg)):
             model.card = replace(card, preprocessing=steps) if card else ModelCard([], {}, steps)
             catalog = (split or Split()).apply(read_catalog(innermost(cfg.test_dataloader.dataset).data_root))
-            protocol = score_parts(
-                model,
-                catalog,
-                "val" if scored_split(runner.test_dataloader) == "val" and "val" in catalog.splits else "test",
-            )
+            protocol = score_parts(model, catalog, scored if scored in catalog.splits else "test")
             runner.logger.info("  ".join(f"{name}: {value:.4f}" for name, value in protocol.items()))
             metrics = {**metrics, **protocol}
     if options.out and options.out_item == "metrics" and is_main_process():
         mmengine.dump(with_builtin_types(metrics, tensors=True), options.out)
     if not options.verbose:
-        others = {k: v for k, v in metrics.items() if k != "accuracy/top1" and isinstance(v, float)}
-        for name, value in others.items():
-            print_once(f"{name}: {value:.2f}")
+        for name, value in metrics.items():
+            if name != "accuracy/top1" and isinstance(value, float):
+                print_once(f"{name}: {value:.2f}")
     classes = runner.test_dataloader.dataset.metainfo.get("classes") or ()
     for remark in each.remarks(metrics.get("accuracy/top1"), classes):
         print_once(remark)
-    name = "val" if scored_split(runner.test_dataloader) == "val" else "test"
-    outcome = Outcome(Path(options.checkpoint), name, metrics)
+    outcome = Outcome(Path(options.checkpoint), scored, metrics)
     return with_grouped_figure(outcome, card, runner) if card else outcome
 
 
@@ -155,9 +144,7 @@ def _plan(
     """In the order of a training plan: config, automatic choices, flags, --cfg-options."""
     if not cfg.get("test_dataloader"):
         raise PartError(f"{options.config} has no test_dataloader.")
-    if options.data_root:
-        settings.set_data_root(cfg, str(options.data_root))
-    settings.set_reading(cfg, options.reading)
+    settings.apply_data_flags(cfg, options.data_root, options.reading)
     asked = copy.deepcopy(cfg)
     settings.apply_overrides(asked, options.cfg_options)
     catalog = run_data.read_data(asked, "test_dataloader")
@@ -172,7 +159,7 @@ def _plan(
     settings.set_classes(cfg, len(card.classes if card else catalog.classes))
     if card and card.preprocessing:
         set_normalisation(cfg, card.preprocessing.mean, card.preprocessing.std)
-    for note in settings.fit_loaders(cfg, not options.no_pin_memory, gpu=device.type == "cuda"):
+    for note in settings.fit_loaders(cfg, device.type == "cuda", not options.no_pin_memory):
         print_once(f"Note: {note}")
     cfg.test_cfg = cfg.get("test_cfg") or {}
     if options.show or options.show_dir:
@@ -184,15 +171,13 @@ def _plan(
 
     cfg.train_dataloader = cfg.train_cfg = cfg.optim_wrapper = cfg.param_scheduler = None
     cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
-    cfg.launcher, cfg.load_from, cfg.resume = options.launcher, None, False
+    cfg.load_from, cfg.resume = None, False
     # A folder of its own: the runner writes its config there, and would replace the training run's.
     beside = Path(cfg.get("work_dir") or f"work_dirs/{Path(str(options.config)).stem}").absolute()
     cfg.work_dir = options.work_dir or f"{beside}_test"
     run_data.name_cub_classes(cfg)
     split = _choose_photographs(cfg, options, card, catalog)
-    unwrap_from_the_cpu(cfg)
-    if options.launcher != "none" and device.type == "cpu":
-        wrap_for_the_cpu(cfg)
+    set_launcher(cfg, options.launcher, device)
     print_once("\n".join(catalog.describe()))
     if options.part_metrics and card and card.part_names:  # Only parts with identity have names.
         require_landmarks(catalog.root)

@@ -10,12 +10,12 @@ from mmengine.runner import Runner
 
 from ..compat.checkpoints import ignoring_logs, with_builtin_types
 from ..compat.devices import describe, running_on
-from ..compat.distributed import from_every_process, from_the_first_process, is_first_on_its_machine, print_once
+from ..compat.distributed import from_the_first_process, once_on_each_machine, print_once
 from ..compat.runner import can_test, validates
 from ..datasets.groups.splits import Split
 from ..datasets.wrapping import innermost
 from ..evaluation.metrics import Correctness
-from ..formats.model_file import MODEL_FILE, ModelCard
+from ..formats.model_file import MODEL_FILE
 from ..formats.results import RESULT_FILE, Result
 from ..utils.errors import Interrupted, PartError
 from ..utils.extensions import required_extension
@@ -64,11 +64,12 @@ def train(options: TrainOptions) -> Outcome:
             raise
         finally:
             progress.close()
-        outcome = _score(runner, each)
+        keeper = next((hook for hook in runner.hooks if isinstance(hook, ModelFileHook)), None)
+        outcome = _score(runner, each, keeper.metrics if keeper else {})
         for remark in each.remarks(outcome.top1, runner.train_dataloader.dataset.metainfo.get("classes") or ()):
             print_once(remark)
-        if outcome.split and (card := _card(runner)):
-            outcome = with_grouped_figure(outcome, card, runner)
+        if keeper and keeper.card:
+            outcome = with_grouped_figure(outcome, keeper.card, runner)
         if is_main_process():
             figures = with_builtin_types(outcome.metrics, tensors=True)
             speed = describe(device), progress.images_per_second(runner)
@@ -79,36 +80,29 @@ def train(options: TrainOptions) -> Outcome:
 def set_up(plan: Plan, folder: Path) -> Config:
     cfg = plan.config(folder)
 
-    def write() -> None:  # once on each machine, which need not share the folder
+    def write() -> None:
         if cfg.resume and not Path(cfg.load_from).is_file():
             raise PartError(f"{cfg.load_from} is not on every machine. Copy it, or share the work directory.")
-        if not is_first_on_its_machine():
-            return
         if plan.split != Split():
             plan.split.save(folder / SPLIT_FILE)
         record = dict(data_root=str(plan.data_root), lines=plan.lines)
         PLAN_FORMAT.write(folder / work_dirs.PLAN_FILE, record, shared=True)
 
-    from_every_process(write)
+    once_on_each_machine(write)
     return cfg
 
 
-def _score(runner: Runner, each: Correctness) -> Outcome:
+def _score(runner: Runner, each: Correctness, last_validation: dict[str, float]) -> Outcome:
     checkpoint = Path(runner.cfg.work_dir, MODEL_FILE)
     splits = getattr(getattr(innermost(runner.train_dataloader.dataset), "catalog", None), "splits", ["test"])
     if not can_test(runner) or not {"val", "test"} & set(splits):
         return Outcome(checkpoint, None, {})
     split = scored_split(runner.test_dataloader) or "test"
-    keeper = next((hook for hook in runner.hooks if isinstance(hook, ModelFileHook)), None)
-    if keeper and keeper.metrics and scored_split(runner.val_dataloader) == split and _same_scoring(runner.cfg):
-        return Outcome(checkpoint, split, keeper.metrics)
+    if last_validation and scored_split(runner.val_dataloader) == split and _same_scoring(runner.cfg):
+        return Outcome(checkpoint, split, last_validation)
     runner.test_evaluator.metrics.append(each)
     # Not `runner.test()`, which would start the hooks afresh and lose an EMA.
     return Outcome(checkpoint, split, runner.test_loop.run())
-
-
-def _card(runner: Runner) -> ModelCard | None:
-    return next((hook.card for hook in runner.hooks if isinstance(hook, ModelFileHook)), None)
 
 
 def _same_scoring(cfg: Config) -> bool:

@@ -33,11 +33,9 @@ class Moments:
 
     def __sub__(self, other: "Moments") -> "Moments":
         rest = Moments(0, 0)
-        rest.counts, rest.sums, rest.products = (
-            self.counts - other.counts,
-            self.sums - other.sums,
-            self.products - other.products,
-        )
+        rest.counts = self.counts - other.counts
+        rest.sums = self.sums - other.sums
+        rest.products = self.products - other.products
         return rest
 
 

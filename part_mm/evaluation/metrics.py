@@ -14,9 +14,6 @@ from torch import Tensor
 from ..datasets.groups.seen import on_unscored_classes
 from .accuracy import mean_recall, on_mean_recall
 from .calibration import fit_temperature
-from .part_quality import PartQuality
-
-__all__ = ["Calibration", "Correctness", "PartQuality"]
 
 
 @METRICS.register_module()

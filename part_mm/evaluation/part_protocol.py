@@ -60,16 +60,15 @@ def keypoint_error(fitted_on: Sequence[Located], scored: Sequence[Located]) -> f
         means = np.nansum(centres, 1, keepdims=True) / (~np.isnan(centres)).sum(1, keepdims=True).clip(min=1)
         return np.where(np.isnan(centres), means, centres).reshape(len(photos), -1)
 
+    def points(photos: Sequence[Located], kind: int) -> np.ndarray:
+        return np.array([photo.points[photo.kinds == kind][0] for photo in photos])
+
     distances = []
     for kind in np.unique(np.concatenate([photo.kinds for photo in scored])):
         train, test = ([photo for photo in each if kind in photo.kinds] for each in (fitted_on, scored))
         if train:
-            known, wanted = (
-                np.array([photo.points[photo.kinds == kind][0] for photo in each]) for each in (train, test)
-            )
-            distances += list(
-                np.linalg.norm(LinearRegression().fit(inputs(train), known).predict(inputs(test)) - wanted, axis=1)
-            )
+            predicted = LinearRegression().fit(inputs(train), points(train, kind)).predict(inputs(test))
+            distances += list(np.linalg.norm(predicted - points(test, kind), axis=1))
     return float(np.mean(distances))
 
 

@@ -72,20 +72,14 @@ def blind_parts(masks: np.ndarray, random: np.random.Generator) -> dict[str, tup
     part = np.arange(count)[:, None, None]
     angle, columns = 2 * np.pi * part / count + 0.7, math.ceil(math.sqrt(count))
     centre = -np.hypot(x - 0.5 - 0.1 * np.cos(angle), y - 0.5 - 0.1 * np.sin(angle))
-    tiles = (
-        np.minimum((y * math.ceil(count / columns)).astype(int) * columns + (x * columns).astype(int), count - 1)
-        == part
-    )
+    row, column = (y * math.ceil(count / columns)).astype(int), (x * columns).astype(int)
+    tiles = np.minimum(row * columns + column, count - 1) == part
 
     def sized(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ranks = (-maps).reshape(count, -1).argsort(1).argsort(1).reshape(masks.shape)
         return ranks < masks.sum((1, 2), keepdims=True), maps
 
-    return {
-        "random": sized(random.random(masks.shape)),
-        "centre": sized(centre),
-        "grid": (tiles, tiles.astype(float)),
-    }
+    return {"random": sized(random.random(masks.shape)), "centre": sized(centre), "grid": (tiles, tiles.astype(float))}
 
 
 def tally_with_baselines(

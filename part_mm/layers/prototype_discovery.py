@@ -58,10 +58,7 @@ def priors(logs: Tensor) -> dict[str, Tensor]:
     """From log maps (B,P+1,H,W): the border is background, every part is in every image, and parts are in one piece."""
     maps = logs.exp()
     border = torch.cat([logs[:, 0, 0], logs[:, 0, -1], logs[:, 0, :, 0], logs[:, 0, :, -1]], 1)
-    peaks = (
-        F.avg_pool2d(maps[:, 1:], 2, 1, ceil_mode=True).amax((2, 3))
-        if min(maps.shape[2:]) > 1
-        else maps[:, 1:].amax((2, 3))
-    )
+    blurred = F.avg_pool2d(maps[:, 1:], 2, 1, ceil_mode=True) if min(maps.shape[2:]) > 1 else maps[:, 1:]
+    peaks = blurred.amax((2, 3))
     steps = [maps.diff(dim=axis).abs().sum(1).sum() / maps[:, 0].numel() for axis in (2, 3)]
     return {"border": -border.mean(), "presence": -(peaks + 1e-3).log().mean(), "smoothness": steps[0] + steps[1]}

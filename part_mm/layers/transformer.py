@@ -58,13 +58,7 @@ class ResidualScale(nn.Module):
 
 class RelationLayer(nn.Module):
     def __init__(
-        self,
-        channels: int,
-        num_heads: int,
-        ffn_channels: int,
-        relative: bool,
-        residual_scale: float = 1.0,
-        learn_scale: bool = False,
+        self, channels: int, num_heads: int, ffn_channels: int, relative: bool, residual_scale: float, learn_scale: bool
     ) -> None:
         super().__init__()
         self.norm1 = nn.LayerNorm(channels)

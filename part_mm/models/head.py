@@ -55,9 +55,8 @@ class PARTHead(Head, ClsHead, StrictModule):
             self.loss_module = loss if isinstance(loss, nn.Module) else MODELS.build(loss)
         self.weighs_images = "weight" in inspect.signature(self.loss_module.forward).parameters
         if parts is not None:
-            self.parts = MODELS.build(
-                {"type": "PartBranches", **parts, "channels": in_channels, "num_classes": num_classes}
-            )
+            sizes = {"channels": in_channels, "num_classes": num_classes}
+            self.parts = MODELS.build({"type": "PartBranches", **parts, **sizes})
         for name, config in (extra_losses or {}).items():
             self.add_loss(name, MODELS.build(config))
 

@@ -26,9 +26,7 @@ def require_keypoints(row: Row) -> None:
     if not _has_parts(row):
         return
     cfg = asked_config(row.options)
-    if row.options.data_root:
-        settings.set_data_root(cfg, str(row.options.data_root))
-    settings.set_reading(cfg, row.options.reading)
+    settings.apply_data_flags(cfg, row.options.data_root, row.options.reading)
     require_landmarks(run_data.read_data(cfg).root)
 
 

@@ -61,16 +61,11 @@ def audit(catalog: Catalog) -> Audit:
         if counts[label] < TINY_CLASS:
             problems.append(Problem(name, f"a tiny class: {counts[label]} to train on, where {TINY_CLASS} is few"))
     found = Audit(unreadable, copies, problems, groups)
-    found.problems += _left_out_of_the_score(catalog, found)
+    named = {path for path, _ in problems}  # as a duplicate
+    reason = "shares a burst, a group or its content with a training photograph, so it will not be scored"
+    found.problems += [Problem(path, reason) for path in found.with_training(catalog) if path not in named]
     found.problems += catalog.problems
     return found
-
-
-def _left_out_of_the_score(catalog: Catalog, found: Audit) -> list[Problem]:
-    """Those that are not named as a duplicate already."""
-    named = {path for path, _ in found.problems}
-    reason = "shares a burst, a group or its content with a training photograph, so it will not be scored"
-    return [Problem(path, reason) for path in found.with_training(catalog) if path not in named]
 
 
 def refuse_unreadable(unreadable: list[Problem], root: Path, command: str) -> None:

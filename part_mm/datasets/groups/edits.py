@@ -51,9 +51,8 @@ def compare(first: Path, second: Path, turn: int) -> Literal["same", "marked", "
     # A GIF's few colours leave spots too, which grey hides. A thing that has moved leaves two, of opposite signs.
     spots = differing_spots(_grey(matched), _grey(brighter), _TOLERANCE)
     signs = np.sign(cv2.GaussianBlur(_grey(matched)[..., 0] - _grey(brighter)[..., 0].astype(float), (0, 0), 1.5))
-    marks = cv2.morphologyEx(
-        spots.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((_GAP_IN_A_MARK, _GAP_IN_A_MARK), np.uint8)
-    )
+    gap = np.ones((_GAP_IN_A_MARK, _GAP_IN_A_MARK), np.uint8)
+    marks = cv2.morphologyEx(spots.astype(np.uint8), cv2.MORPH_CLOSE, gap)
     is_one_mark = cv2.connectedComponents(marks)[0] <= 2 or len(np.unique(signs[spots])) == 1
     return "marked" if is_one_mark and (in_colour | (marks > 0)).mean() <= _LARGEST_MARK else "other"
 

@@ -82,13 +82,12 @@ def find_seen(catalog: Catalog, learned: Collection[str], home: Iterable[list[Ph
     is_learned = np.array([digest(path) in known or digest(file_of(path)) in known for path in paths], bool)
     groups = group_photographs(catalog, photos, looks).numbers
 
-    seen = Seen(learned=list(compress(photos, is_learned)))
-    for photo, group, is_seen in zip(
-        looks.readable(own), groups.tolist(), must_not_be_scored(groups, is_learned), strict=False
-    ):
-        seen.groups[photo.path] = group
-        if is_seen:
-            seen.paths.add(photo.path)
+    own_paths = [photo.path for photo in looks.readable(own)]  # They come first among the photographs.
+    seen = Seen(
+        paths=set(compress(own_paths, must_not_be_scored(groups, is_learned))),
+        groups=dict(zip(own_paths, groups.tolist(), strict=False)),
+        learned=list(compress(photos, is_learned)),
+    )
     if absent:
         seen.notes.append(
             f"{len(absent):,} of the model's training photographs are no longer where they were, so only exact "

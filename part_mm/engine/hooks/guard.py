@@ -69,12 +69,10 @@ class GuardHook(Hook):
         self._check_class_count(runner, runner.test_dataloader.dataset)
 
     def before_val_epoch(self, runner: Any) -> None:
-        gather_without_files(runner.val_evaluator)
-        _calibrate_on_no_test_split(runner.val_evaluator, runner.val_dataloader)
+        _prepare_evaluator(runner.val_evaluator, runner.val_dataloader)
 
     def before_test_epoch(self, runner: Any) -> None:
-        gather_without_files(runner.test_evaluator)
-        _calibrate_on_no_test_split(runner.test_evaluator, runner.test_dataloader)
+        _prepare_evaluator(runner.test_evaluator, runner.test_dataloader)
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
         # A test or a resumed run must mean the same by each label; a run that starts afresh need not.
@@ -138,9 +136,9 @@ class GuardHook(Hook):
             )
 
 
-def _calibrate_on_no_test_split(evaluator: Any, loader: Any) -> None:
-    """Without a hold-out, the validation loader reads the test split."""
-    if scored_split(loader) == "test":
+def _prepare_evaluator(evaluator: Any, loader: Any) -> None:
+    gather_without_files(evaluator)
+    if scored_split(loader) == "test":  # as in validation without a hold-out. A test split calibrates nothing.
         evaluator.metrics = [metric for metric in evaluator.metrics if not isinstance(metric, Calibration)]
 
 

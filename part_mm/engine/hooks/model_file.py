@@ -110,9 +110,8 @@ class ModelFileHook(Hook):
 
     def _card(self, runner: Any, temperature: float | None) -> ModelCard:
         dataset = runner.train_dataloader.dataset
-        classes = dataset.metainfo.get("classes") or map(
-            str, range((runner.cfg.model.get("head") or runner.cfg.model).num_classes)
-        )
+        head = runner.cfg.model.get("head") or runner.cfg.model
+        classes = dataset.metainfo.get("classes") or map(str, range(head.num_classes))
         split = getattr(innermost(dataset), "saved_split", Split())
         known = dict(temperature=temperature, history=self.history, split=split, seen=sorted(self.seen))
         return ModelCard.of(runner.cfg, classes, **known)

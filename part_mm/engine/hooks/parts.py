@@ -126,11 +126,8 @@ class PartPictureHook(Hook):
     @master_only
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         due = runner.epoch == 0 or self.every_n_epochs(runner, self.interval) or self.is_last_train_epoch(runner)
-        if (
-            due
-            and self.end_of_epoch(runner.train_dataloader, batch_idx)
-            and (samples := samples_with_parts(data_batch))
-        ):
+        is_last_batch = self.end_of_epoch(runner.train_dataloader, batch_idx)
+        if due and is_last_batch and (samples := samples_with_parts(data_batch)):
             pictures = [
                 draw_parts(fit_within(image.permute(1, 2, 0).cpu().numpy(), 256), sample.part_masks.cpu().numpy())
                 for image, sample in zip(data_batch["inputs"], samples[: self.max_images], strict=False)

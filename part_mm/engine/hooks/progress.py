@@ -54,10 +54,9 @@ class ProgressHook(Hook):
 
     def after_train_epoch(self, runner: Any) -> None:
         if self.losses:
-            loss, elapsed = torch.stack(self.losses).mean().item(), time.monotonic() - self.epoch_start
-            self.line = (
-                f"Epoch {runner.epoch + 1}/{runner.max_epochs}  {tqdm.format_interval(elapsed)}  loss {loss:.3f}"
-            )
+            loss = torch.stack(self.losses).mean().item()
+            elapsed = tqdm.format_interval(time.monotonic() - self.epoch_start)
+            self.line = f"Epoch {runner.epoch + 1}/{runner.max_epochs}  {elapsed}  loss {loss:.3f}"
         self.losses.clear()
 
     def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
@@ -65,9 +64,6 @@ class ProgressHook(Hook):
             name = {"val": "hold-out", "test": "test"}.get(scored_split(runner.val_dataloader) or "", "validation")
             self.line += f"  {name} top-1 {metrics['accuracy/top1']:.1f}"
         self._write_line()
-
-    def after_train(self, runner: Any) -> None:
-        self.close()
 
     def close(self) -> None:
         self._write_line()

@@ -1,11 +1,10 @@
 """mmengine 0.10 does not restore the random state when it resumes."""
 
-import random
 from typing import Any
 
 import numpy as np
-import torch
 from mmengine.hooks import Hook
+from mmengine.runner import set_random_seed
 from mmpretrain.registry import HOOKS
 
 from ...compat.runner import ranks_share_a_seed
@@ -28,7 +27,5 @@ class ReseedHook(Hook):
             self._reseed(runner, 1)
 
     def _reseed(self, runner: Any, stage: int) -> None:
-        seed = int(np.random.SeedSequence([runner.seed, runner.epoch, runner.rank, stage]).generate_state(1)[0])
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.manual_seed(seed)
+        seeds = np.random.SeedSequence([runner.seed, runner.epoch, runner.rank, stage])
+        set_random_seed(int(seeds.generate_state(1)[0]))
