@@ -16,14 +16,11 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
 from ..compat.devices import usable_device
-from ..compat.distributed import print_once, start_processes
+from ..compat.distributed import start_processes
 from ..compat.runner import is_no_false_alarm, logging_in_utf_8
-from ..datasets.wrapping import innermost, labelled_paths
-from ..evaluation.accuracy import on_cut_bursts
 from ..formats.model_file import ModelCard
-from ..formats.own_data import grouped_figure
-from ..photos.files import relative
 from ..utils.errors import PartError
+from ..utils.extensions import extension
 
 _CHATTER = re.compile(r"^paramwise_options|^Exp name")
 _STOCK_HOOKS = ("runtime_info", "timer", "sampler_seed", "logger", "param_scheduler", "checkpoint")
@@ -51,18 +48,12 @@ class Outcome:
         return f"{self.checkpoint}  {name} top-1: {self.top1:.1f}"
 
 
-def with_grouped_figure(outcome: Outcome, card: ModelCard, runner: Runner) -> Outcome:
-    """Says so if the scored split cuts through training's bursts, by what was found when the model was made."""
-    if not card.split.in_bursts or outcome.top1 is None:
+def with_grouped_figure(outcome: Outcome, card: ModelCard | None, runner: Runner) -> Outcome:
+    """Says so if the scored split cuts through training's bursts, which the workbench found as the model was made."""
+    find = extension("figure_that_leads") if card and card.split.in_bursts else None
+    if find is None or outcome.top1 is None:
         return outcome
-    scored = [path for path, _ in labelled_paths(runner.test_dataloader.dataset)]
-    root = Path(getattr(innermost(runner.test_dataloader.dataset), "data_root", None) or ".")
-    in_bursts = {relative(Path(path), root) for path in scored} & set(card.split.in_bursts)
-    grouped = grouped_figure(card)
-    if note := on_cut_bursts(len(in_bursts), len(scored), outcome.top1, grouped[1] if grouped else None):
-        print_once(f"Note: {note}")
-        return replace(outcome, grouped=grouped)
-    return outcome
+    return replace(outcome, grouped=find(card, runner.test_dataloader.dataset, outcome.top1))
 
 
 def start_on(device: str | None, launcher: str, cfg: Config, overrides: dict[str, Any] | None) -> torch.device:

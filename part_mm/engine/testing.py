@@ -95,8 +95,7 @@ def evaluate(options: EvaluateOptions) -> Outcome:
     classes = runner.test_dataloader.dataset.metainfo.get("classes") or ()
     for remark in each.remarks(metrics.get("accuracy/top1"), classes):
         print_once(remark)
-    outcome = Outcome(Path(options.checkpoint), scored, metrics)
-    return with_grouped_figure(outcome, card, runner) if card else outcome
+    return with_grouped_figure(Outcome(Path(options.checkpoint), scored, metrics), card, runner)
 
 
 def _check_flags(options: EvaluateOptions) -> None:

@@ -68,8 +68,7 @@ def train(options: TrainOptions) -> Outcome:
         outcome = _score(runner, each, keeper.metrics if keeper else {})
         for remark in each.remarks(outcome.top1, runner.train_dataloader.dataset.metainfo.get("classes") or ()):
             print_once(remark)
-        if keeper and keeper.card:
-            outcome = with_grouped_figure(outcome, keeper.card, runner)
+        outcome = with_grouped_figure(outcome, keeper.card if keeper else None, runner)
         if is_main_process():
             figures = with_builtin_types(outcome.metrics, tensors=True)
             speed = describe(device), progress.images_per_second(runner)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from ..datasets.catalog import Catalog, Photo
@@ -76,17 +75,6 @@ def select_scored(card: ModelCard, catalog: Catalog, wanted: str = "test") -> Se
     name = next((name for name in (wanted, "test", "val") if name in left), "train")
     photos = [photo for photo in left.get(name, []) if photo.path not in unscored]
     return Selection(split, name, photos, len(split.unscored), seen)
-
-
-def grouped_figure(card: ModelCard) -> tuple[str, float] | None:
-    """The name and top-1 of the score on whole groups that were kept from training, if the model has one."""
-    if record := card.fit:
-        rows = [row for row in record.training_rows() if record.predicted[row] >= 0]
-        right = [record.predicted[row] == record.labels[row] for row in rows]
-        return ("cross-validated", 100 * fmean(right)) if right else None
-    if card.split.holdout and card.history and "top1" in card.history[-1]:
-        return "hold-out", card.history[-1]["top1"]
-    return None
 
 
 def _holds_its_photographs(card: ModelCard, data_root: str | Path, reading: Reading) -> bool:

@@ -23,6 +23,8 @@ EXTENSIONS = {
     "default_recipe": "default_recipe:default_recipe",
     "fit_to_data": "default_recipe:fit_to_data",
     "hooks": "hooks:HOOKS_OF_A_RUN",
+    "copies_of_boxes": "readers.boxes.copies:copies_of_boxes",
+    "figure_that_leads": "evaluation.grouped_figure:figure_that_leads",
     "find_bursts": "recognizers.scenes:find_bursts",
     "read_any_layout": "readers.any_layout:read_any_layout",
     "recognizer_for": "recognizers.loading:recognizer_for",

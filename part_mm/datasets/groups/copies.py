@@ -1,22 +1,20 @@
 """Finds files that hold one photograph: saved again, resized, turned, mirrored, cropped or edited.
 
 Thumbnails and embeddings propose a few pairs, so the work stays near linear, and the files settle them. Frames from a
-fixed camera are not copies, since some spot differs. Boxes are copies only where their photographs are.
+fixed camera are not copies, since some spot differs. Boxes are the workbench's to compare.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from ...photos.boxes import file_of, split_box
+from ...photos.boxes import split_box
 from ...photos.content import digest
-from ...photos.images import read_image
-from ...utils.threads import each_read
+from ...utils.extensions import required_extension
 from .crops import are_cut_from_one, differing_spots
 from .edits import TURNS, at_one_size, compare, turned
 from .nearby import blocks, unit
@@ -26,7 +24,7 @@ _CLOSE_LOOK = 512  # px
 _NEIGHBOURS = 8
 _AXES = 8
 _FARTHEST_TURNED = 100  # between the 8 x 8 versions of two thumbnails that could match
-_FARTHEST_EDITED = 0.45  # between grey thumbnails, centred and of length 1. It is a cosine of 0.9
+FARTHEST_EDITED = 0.45  # between grey thumbnails, centred and of length 1. It is a cosine of 0.9
 _STANDS_OUT = 0.6  # A crop is tried if its distance is under this share of the eighth neighbour's.
 
 
@@ -44,7 +42,7 @@ def find_copies(
     from scipy.cluster.hierarchy import DisjointSet
 
     if paths is not None and any(split_box(path)[1] for path in paths):
-        return _copies_of_boxes(thumbnails, paths, may_be_edits)
+        return required_extension("copies_of_boxes", "A box")(thumbnails, paths, may_be_edits)
     groups = DisjointSet(range(len(thumbnails)))
 
     def join_if_same(i: int, j: int, turn: int) -> None:
@@ -70,41 +68,6 @@ def find_copies(
                 if is_worth_a_look and are_cut_from_one(paths[i], paths[j]):
                     groups.merge(i, j)
     return sorted(sorted(group) for group in groups.subsets() if len(group) > 1)
-
-
-def _copies_of_boxes(
-    thumbnails: Sequence[np.ndarray], paths: Sequence[Path], may_be_edits: Callable[[int, int], bool]
-) -> list[list[int]]:
-    """Before a fixed camera, a thing that has not moved looks the same in many photographs, and is no copy."""
-    rows_of_file = defaultdict(list)
-    for row, path in enumerate(paths):
-        rows_of_file[Path(file_of(path))].append(row)
-    files, rows = list(rows_of_file), list(rows_of_file.values())
-    wholes = list(each_read(files, lambda file: thumbnail(read_image(file, at_least=256))))
-
-    def may_be_edited_files(i: int, j: int) -> bool:
-        return any(may_be_edits(a, b) for a, b in product(rows[i], rows[j]))
-
-    copied = find_copies(wholes, files, may_be_edits=may_be_edited_files)
-    return sorted(same for members in copied for same in _same_boxes([rows[i] for i in members], thumbnails))
-
-
-def _same_boxes(photographs: list[list[int]], thumbnails: Sequence[np.ndarray]) -> list[list[int]]:
-    """Matches the boxes of a photograph's copies one to one, so that no group has two boxes of one file."""
-    from scipy.optimize import linear_sum_assignment
-
-    groups = [[row] for row in photographs[0]]
-    for rows in photographs[1:]:
-        known = _greys([thumbnails[group[0]] for group in groups])
-        new = _greys([thumbnails[row] for row in rows]).reshape(len(rows), -1)
-        cosines = np.max([new @ turned(known, turn).reshape(len(known), -1).T for turn in range(TURNS)], axis=0)
-        partner_of = dict(zip(*linear_sum_assignment(cosines, maximize=True), strict=True))
-        for i, row in enumerate(rows):
-            if i in partner_of and cosines[i, partner_of[i]] > 1 - _FARTHEST_EDITED**2 / 2:
-                groups[partner_of[i]].append(row)
-            else:
-                groups.append([row])
-    return [sorted(group) for group in groups if len(group) > 1]
 
 
 def _close_pairs(thumbnails: list[np.ndarray]) -> Iterator[tuple[int, int, int]]:
@@ -137,7 +100,7 @@ def _neighbours(coarse: np.ndarray, farthest_turned: float) -> Iterator[tuple[in
                 yield a, others, turn
 
 
-def _greys(thumbnails: list[np.ndarray]) -> np.ndarray:
+def unit_greys(thumbnails: list[np.ndarray]) -> np.ndarray:
     """(N,32,32,1), each centred and of length 1."""
     greys = np.array([cv2.cvtColor(each, cv2.COLOR_BGR2GRAY).ravel() for each in thumbnails], np.float32)
     return unit(greys - greys.mean(1, keepdims=True)).reshape(-1, _THUMB, _THUMB, 1)
@@ -145,12 +108,12 @@ def _greys(thumbnails: list[np.ndarray]) -> np.ndarray:
 
 def _alike_in_grey(thumbnails: list[np.ndarray]) -> Iterator[tuple[int, int, int, bool]]:
     """Pairs that differ in little but their tones: two indices, the turn, and whether they stand out of a crowd."""
-    greys = _greys(thumbnails)
-    for a, others, turn in _neighbours(np.array([_coarse(each) for each in greys]), _FARTHEST_EDITED / 4):
+    greys = unit_greys(thumbnails)
+    for a, others, turn in _neighbours(np.array([_coarse(each) for each in greys]), FARTHEST_EDITED / 4):
         gaps = np.linalg.norm((greys[others] - turned(greys[a], turn)).reshape(len(others), -1), axis=1)
-        is_in_a_crowd = len(gaps) >= _NEIGHBOURS and gaps.max() < _FARTHEST_EDITED
+        is_in_a_crowd = len(gaps) >= _NEIGHBOURS and gaps.max() < FARTHEST_EDITED
         for b, gap in zip(others.tolist(), gaps, strict=True):
-            if gap < _FARTHEST_EDITED:
+            if gap < FARTHEST_EDITED:
                 yield a, b, turn, not is_in_a_crowd or gap < gaps.max() / 3
 
 

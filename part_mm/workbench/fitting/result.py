@@ -8,11 +8,10 @@ import numpy as np
 
 from ...datasets.groups.evidence import PHOTOGRAPH_MORE
 from ...datasets.groups.seen import on_unscored_classes
-from ...evaluation.accuracy import on_cut_bursts
 from ...formats.model_file import MODEL_FILE
 from ...utils.errors import counted, some_of
 from ...utils.versions import FIT_FORMAT
-from ..evaluation.intervals import Accuracy, leading
+from ..evaluation.intervals import Accuracy, leading, on_cut_bursts
 from .changes import Changes, changes, in_words
 from .choosing import NAMES_HELP
 from .plan import FitPlan

@@ -13,14 +13,14 @@ from tqdm import tqdm
 from ...datasets.catalog import Catalog, Photo, on_decided_held_out
 from ...datasets.groups.seen import ALL_SEEN, Seen, on_unscored_classes
 from ...datasets.names import spaced
-from ...evaluation.accuracy import on_cut_bursts
-from ...formats.own_data import grouped_figure, select_scored
+from ...formats.own_data import select_scored
 from ...formats.taxonomy import Taxonomy
 from ...photos.content import digests
 from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
 from ...utils.versions import REPORT_FORMAT
-from ..evaluation.intervals import leading
+from ..evaluation.grouped_figure import grouped_figure
+from ..evaluation.intervals import leading, on_cut_bursts
 from ..evaluation.scored import Scored, score_image
 from ..recognizers.recognizer import Recognizer, ScoredData
 from ..recognizers.scenes import describe, describer_for

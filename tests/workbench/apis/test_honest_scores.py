@@ -18,12 +18,12 @@ from part_mm.datasets.groups.splits import Split
 from part_mm.datasets.layouts import read_catalog
 from part_mm.engine.options import TrainOptions
 from part_mm.engine.training import make_plan
-from part_mm.evaluation.accuracy import on_cut_bursts
 from part_mm.formats.results import Result
 from part_mm.models.families import FAMILIES
 from part_mm.photos.content import digest
 from part_mm.photos.images import write_image
 from part_mm.utils.errors import CannotDownload
+from part_mm.workbench.evaluation.intervals import on_cut_bursts
 from part_mm.workbench.recognizers import published
 from part_mm.workbench.recognizers.frozen import FrozenNetwork
 from tests.compat.test_stock_pieces import CUSTOM
