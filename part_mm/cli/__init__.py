@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from .. import __version__
 from ..utils.errors import PartError
 from ..utils.user_modules import import_users_modules
-from .arguments import function_arguments
+from .arguments import add_arguments, function_arguments
 from .commands import COMMANDS, Command, all_commands
 
 
@@ -20,7 +20,10 @@ def make_parser(commands: Mapping[str, Command] = COMMANDS) -> argparse.Argument
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(metavar="COMMAND", dest="command", required=True)
     for name, command in commands.items():
-        command.add_to(subparsers, name)
+        summary = (command.function.__doc__ or "").partition("\n")[0]
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        command.add_flags(subparser)
+        add_arguments(subparser, command.function, command.positional)
     return parser
 
 

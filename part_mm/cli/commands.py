@@ -7,7 +7,6 @@ from typing import Any
 
 from ..apis import making, resources
 from ..utils.extensions import extension
-from .arguments import add_arguments
 
 
 def _show(result: object, parsed: Namespace) -> None:
@@ -29,12 +28,6 @@ class Command:
     show: Callable[[Any, Namespace], int | None] = _show  # It may give the exit status.
     prepare: Callable[[Namespace], None] = lambda parsed: None  # for what only the command line needs
     add_flags: Callable[[ArgumentParser], None] = lambda parser: None  # likewise
-
-    def add_to(self, subparsers: Any, name: str) -> None:
-        summary = (self.function.__doc__ or "").partition("\n")[0]
-        parser = subparsers.add_parser(name, help=summary, description=summary)
-        self.add_flags(parser)
-        add_arguments(parser, self.function, self.positional)
 
 
 COMMANDS = {

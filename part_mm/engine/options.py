@@ -87,11 +87,6 @@ class TrainOptions(RunOptions):
     auto_scale_lr: bool = False
     no_persistent_workers: bool = False
 
-    @property
-    def resume_file(self) -> str | None:
-        """MMPretrain's scripts spell the latest checkpoint "auto"."""
-        return self.resume if isinstance(self.resume, str) and self.resume != "auto" else None
-
 
 @dataclass
 class EvaluateOptions(RunOptions):

@@ -89,7 +89,8 @@ def plan_training(base: Config, options: TrainOptions, device: torch.device, pro
         if given and any(Path(given).glob("*.pth")):
             raise PartError(f"{given} holds an earlier run. Go on with it by --resume, or choose another --work-dir.")
         return _plan(request, Path(given or f"work_dirs/{name}"), not given, None)
-    if file := options.resume_file if options.resume else asked.get("load_from"):
+    file = options.resume or asked.get("load_from")
+    if isinstance(file, str | Path) and file not in ("", "auto"):  # "auto" is MMPretrain's word for the latest.
         beside = Path(file).parent if Path(file).with_name("last_checkpoint").exists() else None
         if given and Path(given).resolve() != Path(file).resolve().parent and Path(given, "model.pth").exists():
             raise PartError(f"{given} holds another run's model.pth. Choose another --work-dir.")

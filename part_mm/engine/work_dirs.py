@@ -56,10 +56,9 @@ def read_to_resume(path: Path) -> dict[str, Any]:
         checkpoint = read_checkpoint(path)
     except PartError as error:
         others = sorted({*path.parent.glob("epoch_*.pth")} - {path}, key=lambda other: natural(other.name))
-        remedy = (
-            f"Go on from the one before it with --resume {others[-1]}" if others else "Start again in a new --work-dir"
-        )
-        raise PartError(f"{error} {remedy}.") from error
+        if others:
+            raise PartError(f"{error} Go on from the one before it with --resume {others[-1]}.") from error
+        raise PartError(f"{error} Start again in a new --work-dir.") from error
     require_whole_state(checkpoint, path)
     return checkpoint
 
