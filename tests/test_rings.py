@@ -107,7 +107,9 @@ def test_the_researchers_tools_work_with_the_workbench_deleted(plugin, birds):
 def test_several_processes_and_tables_work_with_the_workbench_deleted(plugin, birds):
     quick = "--data-root", write_cub(Path("cub"), birds), "--size", 32, "--epochs", 1
     assert "Global batch 16 (2 x 8)" in run("bash", "plugin/tools/dist_train.sh", "demo", 2, *quick, **plugin)
-    assert "| demo" in run(sys.executable, "plugin/tools/run_table.py", "demo", "--seeds", 0, *quick, **plugin)
+    table = run(sys.executable, "plugin/tools/run_table.py", "demo", "--seeds", 0, "--part-metrics", *quick, **plugin)
+    header, _, row = (line.split(" | ") for line in table.splitlines() if line.startswith("|"))
+    assert 0 <= float(row[header.index("NMI")]) <= 100
 
 
 def test_a_run_on_a_benchmark_loads_no_reader_or_network_of_the_workbench(birds):
