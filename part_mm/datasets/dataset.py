@@ -15,7 +15,7 @@ from ..compat.devices import usable_device
 from ..compat.distributed import from_the_first_process
 from ..compat.seeding import SeededIndex, seeded
 from ..photos.files import relative
-from ..utils.errors import PartError
+from ..utils.errors import PartError, counted
 from .catalog import Catalog
 from .groups.splits import Split, likeness_device, split_by_groups
 from .wrapping import labelled_paths
@@ -96,7 +96,7 @@ def _own_split(catalog: Catalog, benchmark: str | None, holdout: float, is_score
         lambda: replace(split_by_groups(catalog, audit(catalog), holdout, device), skipped=[])
     )
     if is_scored and split.unscored:
-        print_log(f"{len(split.unscored):,} photographs are not scored, as {WHY_UNSCORED}.", "current", logging.WARNING)
+        print_log(f"Not scoring {counted(len(split.unscored), 'image')}: {WHY_UNSCORED}.", "current", logging.WARNING)
     return split
 
 

@@ -24,7 +24,7 @@ from ..datasets.wrapping import innermost
 from ..formats.migrations import keep_unscaled_padding
 from ..formats.model_file import ModelCard, card_if_ours
 from ..models.configs import backbone_of, has_normalisation, set_normalisation, starting_weights, timm_normalisation
-from ..utils.errors import PartError
+from ..utils.errors import PartError, counted
 from ..utils.extensions import extension, required_extension
 from ..utils.nested import flattened, listed
 from . import run_data, settings, work_dirs
@@ -273,18 +273,18 @@ def _settle_batch(cfg: Config, request: _Request, catalog: Catalog, resumed: Mod
 def _describe(cfg: Config, request: _Request, catalog: Catalog, split: Split) -> list[str]:
     lines = catalog.describe()
     if split.holdout or split.skipped:
-        lines.append(f"Held out {len(split.holdout):,} training images and skipped {len(split.skipped):,}.")
+        lines.append(f"Held out {counted(len(split.holdout), 'training image')} and skipped {len(split.skipped):,}.")
     if split.unscored:
-        lines.append(f"{len(split.unscored):,} val or test images are not scored, as training has them or their group.")
+        lines.append(f"Not scoring {counted(len(split.unscored), 'val or test image')} whose copy or group is learned.")
     if not {"val", "test"} & catalog.splits.keys():
         lines.append("Nothing unseen is held out, so the model will be neither scored nor calibrated.")
     backbone, size = backbone_of(cfg), settings.input_size(cfg.train_dataloader.dataset)
     weights = starting_weights(cfg) or "a random start"
-    frozen = f", {backbone.frozen_stages} stages frozen" if backbone.get("frozen_stages", -1) > 0 else ""
+    frozen = f", frozen to stage {backbone.frozen_stages}" if backbone.get("frozen_stages", -1) > 0 else ""
     lines.append(f"Model: {backbone.type}{f' at {size} px' if size else ''}, from {weights}{frozen}")
 
     loop, wrapper, group = cfg.train_cfg, cfg.optim_wrapper, settings.images_per_class(cfg)
-    length = f"{loop.max_epochs} epochs" if "max_epochs" in loop else f"{loop.get('max_iters')} steps"
+    length = counted(loop.max_epochs, "epoch") if "max_epochs" in loop else f"{loop.get('max_iters')} steps"
     batch = f"batches of {cfg.train_dataloader.batch_size * request.processes}"
     if request.processes > 1:
         batch += f" over {request.processes} processes"

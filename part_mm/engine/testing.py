@@ -30,7 +30,7 @@ from ..formats.own_data import reading_for, select_scored
 from ..formats.preprocessing import Preprocessing
 from ..models.building import model_settings
 from ..models.configs import set_normalisation
-from ..utils.errors import PartError
+from ..utils.errors import PartError, counted
 from ..utils.extensions import required_extension
 from ..utils.files import CONFIG_DIR
 from ..utils.versions import is_ours
@@ -210,7 +210,7 @@ def _choose_photographs(
     if not selection.photos:
         raise PartError(ALL_SEEN)
     if selection.left_out:
-        print_once(f"{selection.left_out:,} photographs are not scored, as {WHY_UNSCORED}.")
+        print_once(f"{counted(selection.left_out, 'photograph is', 'photographs are')} not scored: {WHY_UNSCORED}.")
     split = selection.split
     if not is_our_data_set:
         if not split.unscored:

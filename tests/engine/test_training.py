@@ -144,7 +144,7 @@ def test_own_photographs_from_an_earlier_model_with_other_classes(trained, cli, 
     flags = "--data-root", "shop", "--pretrained", trained.checkpoint, "--epochs", 1
     printed = cli("train", *flags, "--cfg-options", "model.backbone.frozen_stages=3")
     assert "Model: PARTResNet at 32 px" in printed
-    assert "Run: 1 epochs in batches of 4," in printed
+    assert "Run: 1 epoch in batches of 4," in printed
     assert printed.splitlines()[-1].startswith("work_dirs/shop/model.pth  hold-out top-1: ")
     model = load_model("work_dirs/shop/model.pth")
     assert model.card.classes == ["1", "2", "10"]

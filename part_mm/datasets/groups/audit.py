@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...utils.errors import PartError, some_of
+from ...utils.errors import PartError, counted, some_of
 from ..catalog import Catalog, Problem
 from .evidence import group_photographs, must_not_be_scored
 from .looks import look_at
@@ -72,7 +72,7 @@ def refuse_unreadable(unreadable: list[Problem], root: Path, command: str) -> No
     if unreadable:
         listing = [f"  {problem.path}: {problem.problem}" for problem in unreadable]
         advice = f"Repair or remove them, or {command} without them by --skip-unreadable."
-        raise PartError("\n".join([f"{len(listing):,} images in {root} cannot be used:", *listing, advice]))
+        raise PartError("\n".join([f"{counted(len(listing), 'image')} in {root} cannot be used:", *listing, advice]))
 
 
 def notes_on(problems: list[Problem], rest: str = "`part-mm check --json` lists them") -> list[str]:

@@ -13,7 +13,7 @@ from ..catalog import Catalog, Photo
 from .evidence import group_photographs, must_not_be_scored
 from .looks import look_at
 
-WHY_UNSCORED = "the model has learned from them, from copies of them, or from others of their group"
+WHY_UNSCORED = "the model has learned from the same photograph, a copy of it, or its group"
 ALL_SEEN = (
     "The model has learned from every one of these photographs, or from its copy or its group, so a score would mean "
     "nothing. Photograph other specimens to test on. If every photograph shows another already, pass --no-groups."
@@ -46,7 +46,7 @@ def on_unscored_classes(classes: Sequence[str], scored_labels: Iterable[int]) ->
     if not names:
         return []
     return [
-        f"The score says nothing of {len(names):,} of the {len(classes):,} classes, which have no scored photograph: "
+        f"The score says nothing of {len(names):,} of the {len(classes):,} classes, with no photograph scored: "
         f"{some_of(names, 10)}."
     ]
 

@@ -56,8 +56,8 @@ class GuardHook(Hook):
             )
         total = (loader.batch_size or 1) * runner.world_size
         runner.logger.info(
-            f"Global batch {total} ({runner.world_size} x {loader.batch_size}), {len(loader)} steps an epoch, "
-            f"{runner.max_epochs} epochs, {getattr(runner.optim_wrapper, 'dtype', 'default precision')}"
+            f"Global batch {total} ({runner.world_size} x {loader.batch_size}), steps an epoch {len(loader)}, "
+            f"epochs {runner.max_epochs}, {getattr(runner.optim_wrapper, 'dtype', 'default precision')}"
         )
         if total != runner.cfg.get("global_batch_size", total):
             runner.logger.info(

@@ -246,7 +246,8 @@ def _notes(plan: FitPlan, card: ModelCard) -> list[str]:
     if plan.parts.count and plan.parts.finder is None:
         notes.append(f"No parts, since they need DINOv2. --parts {plan.parts.count} adds it for that alone.")
     if unscored := card.split.unscored:
-        notes.append(f"{len(unscored):,} val or test photographs are not scored, as {WHY_UNSCORED}.")
+        photographs = counted(len(unscored), "val or test photograph is", "val or test photographs are")
+        notes.append(f"{photographs} not scored: {WHY_UNSCORED}.")
     if skipped := card.split.skipped:
         notes.append(f"Skipped {counted(len(skipped), 'unreadable file')}: {some_of(skipped)}.")
     return notes

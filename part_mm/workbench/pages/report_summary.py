@@ -68,8 +68,7 @@ def _beside_the_accuracy(figures: Report) -> list[str]:
             f"so its label is right for {accuracy['right_labels'] / accuracy['images']:.1%}."
         )
     if left_out := figures["not_scored"]:
-        sentences.append(f"{counted(left_out, 'photograph is', 'photographs are')} not scored.")
-        sentences[-1] += f" Photographs are left out where {WHY_UNSCORED}."
+        sentences.append(f"{counted(left_out, 'photograph is', 'photographs are')} not scored: {WHY_UNSCORED}.")
     return sentences
 
 

@@ -146,7 +146,7 @@ def test_bad_files_stop_it_or_are_skipped_and_copies_are_not_scored(tiny, tinted
     assert list(Path("work_dirs").iterdir()) == []
     printed = cli("fit", data, "--backbone", tiny, "--skip-unreadable", "--parts", 0)
     assert "Skipped 1 unreadable" in printed
-    assert "1 val or test photographs are not scored" in printed
+    assert "1 val or test photograph is not scored" in printed
     assert "nor a timm model" in cli("fit", data, "--backbone", "dinov3", code=1)
 
 

@@ -254,7 +254,7 @@ def test_a_test_split_that_lacks_a_class_names_it(fitted_on_overlapping, overlap
     shutil.copytree(overlapping / "test", "new", ignore=shutil.ignore_patterns("olive"))
     clearest = max(part_mm.predict(fitted_on_overlapping.checkpoint, "new/teal"), key=lambda each: each.score)
     Path(clearest.path).rename("new/rust/moved.png")
-    note = "1 of the 4 classes, which have no scored photograph: olive."
+    note = "1 of the 4 classes, with no photograph scored: olive."
     assert note in cli("test", fitted_on_overlapping.checkpoint, "--data-root", "new")
     figures = part_mm.report(fitted_on_overlapping.checkpoint, "new", "out")
     assert note in " ".join(figures["notes"])
