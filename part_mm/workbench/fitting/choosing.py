@@ -20,6 +20,7 @@ WORTH_RUNNING = 0.01  # the log loss that a backbone must save, to be run for ev
 TOO_EASY = 0.97  # the cross-validated accuracy from which too few mistakes are left to tell backbones apart
 _SCORES_TO_CHOOSE_ON = 2_000_000  # photographs x classes
 CLEAR_GAIN = 3.0  # points, and also two standard errors, for a crop to replace the whole photograph
+NAME_WORTH = 10  # photographs. Each class without any draws the weights this far towards the names alone.
 NAMES_HELP = 0.1  # the weight from which the names can outvote a label
 FEW_LABELS = 200  # With more, and photographs of every class, a correction only makes the scores less calibrated.
 _LEAST_WEIGHT, _MOST_WEIGHT = 0.05, 30.0  # of a backbone that is used
@@ -36,8 +37,8 @@ def choose(stack: Stack, folds: list[Fold], groups: Tensor) -> Hyperparameters:
     photographed = stack.of_photographed_classes()
     by_name_alone = stack.num_classes - photographed.num_classes if stack.reader else 0
     chosen = _validated(photographed, folds, groups, by_name_alone > 0) if folds else _unvalidated(photographed)
-    # Each class without photographs is a pseudo-count for the names alone.
-    share = by_name_alone / (by_name_alone + len(stack.labels))
+    pseudo_count = NAME_WORTH * by_name_alone
+    share = pseudo_count / (pseudo_count + len(stack.labels))
     chosen = chosen.scaled(1 - share)
     chosen.names_weight += share
     chosen.is_corrected = by_name_alone > 0 or (chosen.names_weight > NAMES_HELP and len(stack.labels) <= FEW_LABELS)
