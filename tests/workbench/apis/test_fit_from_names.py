@@ -15,8 +15,8 @@ from tests.helpers import TINTS
 
 @pytest.fixture
 def by_name(tiny, cli):
-    Path("colours.txt").write_text("\ufeff" + "\r\n".join(["class", *map(str.title, TINTS), "", ""]), "utf-8")
-    printed = cli("fit", "--classes", "colours.txt", "--backbone", tiny)
+    Path("colours.csv").write_text("\ufeff" + "\r\n".join(["class", *map(str.title, TINTS), "", ""]), "utf-8")
+    printed = cli("fit", "--classes", "colours.csv", "--backbone", tiny)
     assert printed.splitlines()[-1] == "work_dirs/colours/model.pth  not scored"
     assert "It has no score, promises no precision" in printed
     return "work_dirs/colours/model.pth"
