@@ -188,3 +188,9 @@ def test_a_hold_out_does_not_take_the_burst_that_is_most_of_its_class(seed):
     photos = [Photo(str(i), 0) for i in range(40)]
     groups = {photo.path: max(0, int(photo.path) - 28) // 3 for photo in photos}  # of 31, 3, 3 and 3
     assert len(choose_holdout(photos, 0.15, seed, groups=groups)) == 6
+
+
+def test_a_hold_out_that_has_its_share_takes_no_large_group_of_two_classes():
+    photos = [Photo(str(i), i % 2) for i in range(100)]
+    groups = {photo.path: "shelf" if int(photo.path) < 40 else photo.path for photo in photos}
+    assert 8 <= len(choose_holdout(photos, 0.15, groups=groups)) <= 18

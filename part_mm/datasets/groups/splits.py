@@ -114,7 +114,8 @@ def choose_holdout(
         held += _of_one_class([free[i] for i in random.permutation(len(free))], wanted, size)
     if share and of_several:
         shuffled = [of_several[i] for i in random.permutation(len(of_several))]
-        held += _of_several_classes(shuffled, share, Counter(label for _, label in set(photos) - set(held)))
+        in_training = Counter(label for _, label in set(photos) - set(held))
+        held = _with_groups_of_several_classes(held, shuffled, share * len(photos), in_training)
     return sorted(photo.path for photo in held)
 
 
@@ -128,14 +129,14 @@ def _of_one_class(units: list[list[Photo]], wanted: int, size: int) -> list[Phot
     return smallest if wanted and not held and len(smallest) < size else held
 
 
-def _of_several_classes(units: list[list[Photo]], share: float, in_training: Counter[int]) -> list[Photo]:
-    """Whole groups, such as sites, as near to their share as may be. None takes the last photographs of a class."""
+def _with_groups_of_several_classes(
+    held: list[Photo], units: list[list[Photo]], wanted: float, in_training: Counter[int]
+) -> list[Photo]:
+    """Adds whole groups, such as sites, that bring it nearer to `wanted`. None takes the last of a class."""
 
     def is_most_of_a_class(unit: list[Photo]) -> bool:
         return any(2 * count > in_training[label] for label, count in Counter(photo.label for photo in unit).items())
 
-    wanted = share * sum(map(len, units))
-    held: list[Photo] = []
     for unit in sorted(units, key=is_most_of_a_class):
         counts = Counter(photo.label for photo in unit)
         is_wanted = not held or len(held) + len(unit) / 2 < wanted
