@@ -59,7 +59,8 @@ def find_label_files(survey: Survey, reading: Reading) -> LabelSearch:
     search.spare = [name for name in search.spare if survey.root / name not in second_tables]
     # Without a split column, the sheet's title, the file's name or its nearest folder may name one.
     places = [[sheet.title, stem_of(name), *reversed(name.split("/")[:-1])] for name, sheet in found]
-    split_of = splits_named_by(set(map(stem_of, readable)).union(*places) - wrapping_folders(survey.images))
+    in_sight = {*map(stem_of, readable), *(folder for folder in survey.folders if "/" not in folder)}
+    split_of = splits_named_by(in_sight.union(*places) - wrapping_folders(survey.images))
     for (name, sheet), of_file in zip(found, places, strict=True):
         split = next((split_of[place] for place in of_file if place in split_of), None)
         search.label_files.append(label_file(name, sheet, split, files, reading))

@@ -38,6 +38,7 @@ def test_the_photographs_ids_are_no_labels(cli):
     [
         ("val/val_annotations.txt", ["v0.jpg\tn02\t0\t32\t44\t62", "v1.jpg\tn01\t5\t3\t57\t60"]),
         ("val.csv", ["file,label", "v0.jpg,N02", "v1.jpg,n01"]),
+        ("val_labels.csv", ["file,label", "v0.jpg,n02", "v1.jpg,n01"]),
     ],
 )
 def test_class_folders_for_training_beside_a_flat_val_with_a_table(name, lines):
