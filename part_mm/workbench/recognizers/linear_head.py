@@ -97,8 +97,8 @@ class LinearHead(ClsHead, StrictModule):
         if self.correction:
             self.correction.temperature *= temperature
         else:
-            self.fc.weight /= temperature
-            self.fc.bias /= temperature
+            for parameter in self.fc.parameters():
+                parameter.div_(temperature)
 
     def familiarity(self, embeddings: Tensor) -> Tensor:  # (B,D) -> (B,)
         with torch.autocast(embeddings.device.type, enabled=False):
