@@ -107,8 +107,7 @@ def serve(
     for name in "uvicorn", "fastapi", "python_multipart":
         import_extra(name, "serve")
     from ..server.app import make_app
-    from ..server.jobs import STOPPING, stoppable
-    from ..server.running import StoppableServer
+    from ..server.jobs import STOPPING, StoppableServer, stoppable
     from ..server.session import ReviewSession
 
     try:
@@ -116,7 +115,7 @@ def serve(
         listener = socket.create_server((address[0], port), family=family)
     except (OSError, OverflowError) as error:
         raise PartError(f"Cannot listen on {host} port {port}: {error}. Choose another --port.") from None
-    with listener, stoppable() as stop_work:
+    with listener, stoppable():
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token = token or os.environ.get("PART_MM_TOKEN")
         if not token and not ip_address(address[0]).is_loopback:
@@ -135,6 +134,6 @@ def serve(
             shown = socket.gethostname()
         query = f"?token={quote(token)}" if token else ""
         print(f"Open http://{shown}:{listener.getsockname()[1]}/{query}  Ctrl-C stops it.", flush=True)
-        StoppableServer(make_app(session, token or None), stop_work).run([listener])
+        StoppableServer(make_app(session, token or None)).run([listener])
     was_updating = session.update is not None and session.update.error == STOPPING
     print("Stopped. Every decision is saved" + (", and the unfinished update is dropped." if was_updating else "."))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
+import uvicorn
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from ...utils.errors import PartError
@@ -55,12 +56,24 @@ def _end_if_stopping(*_: Any) -> None:
         raise PartError(STOPPING)
 
 
+class StoppableServer(uvicorn.Server):
+    """It runs until Ctrl-C or SIGTERM, and lets every request end with an answer."""
+
+    def __init__(self, app: Any) -> None:
+        super().__init__(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=10))
+
+    def handle_exit(self, sig: int, frame: Any) -> None:
+        """uvicorn's own raises the signal again at the end, which would leave an update's folder half written."""
+        _stopping.set()
+        self.should_exit = True
+
+
 @contextmanager
-def stoppable() -> Iterator[Callable[[], None]]:
-    """Gives a function that ends all work at a model's next layer. On leaving, it waits for the jobs."""
+def stoppable() -> Iterator[None]:
+    """Within it, a server that stops ends all work at a model's next layer. On leaving, it waits for the jobs."""
     hook = register_module_forward_pre_hook(_end_if_stopping)
     try:
-        yield _stopping.set
+        yield
     finally:
         _stopping.set()
         for thread in threading.enumerate():

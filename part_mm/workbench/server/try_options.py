@@ -1,17 +1,16 @@
 """The options of the Try tab, as a person types them, with what is wrong said in the page's own terms."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from ...utils.errors import PartError
-from ..prediction.answer import Predictor
+from ..evaluation.acceptance import choose_threshold, most_promised
 from ..prediction.checklist import Checklist
-from ..prediction.options import AnswerOptions
 from ..recognizers.recognizer import Recognizer
 from ..tables.spellings import KnownNames
 
 LEAST_PERCENT = 50
-_ADVISED_PERCENTS = (99, 95, 90, 85, 80, 70, 60, LEAST_PERCENT)
 _MOST_PIECES = 6  # of one name that has commas in it
 
 
@@ -47,7 +46,8 @@ def check_percent(text: str, recognizer: Recognizer) -> dict[str, Any]:
     percent = float(typed[1].replace(",", ".")) if typed else 0
     if not LEAST_PERCENT <= percent < 100:
         return dict(error=f"Type a percentage from {LEAST_PERCENT} to 99.9.")
-    if _can_promise(recognizer, percent):
+    with suppress(PartError):
+        choose_threshold(recognizer.held_out_answers, percent / 100)
         return dict(precision=percent / 100)
     lower = highest_percent(recognizer, below=percent)
     remedy = f"It can promise {lower}%, and more with more labelled photographs." if lower else "Leave this empty."
@@ -55,13 +55,9 @@ def check_percent(text: str, recognizer: Recognizer) -> dict[str, Any]:
 
 
 def highest_percent(recognizer: Recognizer, below: float = 100) -> int | None:
-    """The highest round precision that the model can promise."""
-    return next((each for each in _ADVISED_PERCENTS if each < below and _can_promise(recognizer, each)), None)
-
-
-def _can_promise(recognizer: Recognizer, percent: float) -> bool:
+    """The highest precision that the model can promise, if the field takes it."""
     try:
-        Predictor(recognizer, AnswerOptions(precision=percent / 100, taxonomy="none"))
-    except PartError:
-        return False
-    return True
+        percent = round(100 * most_promised(recognizer.held_out_answers, below / 100))
+    except PartError:  # A model from `train` has left its photographs behind.
+        return None
+    return percent if percent >= LEAST_PERCENT else None
