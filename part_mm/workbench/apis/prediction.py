@@ -78,7 +78,8 @@ def find_parts(
     from ..recognizers.loading import recognizer_for
 
     recognizer = recognizer_for(model, device, with_parts=True)
-    recognizer.require_parts()
+    if not recognizer.has_parts:
+        raise PartError(f"{recognizer.why_no_parts}, so this model has no parts.")
     return [recognizer.find_parts(decode(source, channels)).labels for source in each_source(images)]
 
 

@@ -59,15 +59,11 @@ def _stretched(spread: Spread) -> Spread:
     return Spread(*(each + gain * (each @ span.T) @ span for each in spread))
 
 
-def log_distances(embeddings: Tensor, spread: Spread) -> Tensor:  # (N,D) -> (N,K)
+def log_distance(embeddings: Tensor, spread: Spread) -> Tensor:
+    """From embeddings (N,D), to the nearest class (N,)."""
     x = embeddings @ spread.whitening
     squares = (x * x).sum(1, keepdim=True) - 2 * x @ spread.centres.T + (spread.centres * spread.centres).sum(1)
-    return squares.clamp(min=1e-3).log()
-
-
-def log_distance(embeddings: Tensor, spread: Spread) -> Tensor:
-    """To the nearest class (N,)."""
-    return log_distances(embeddings, spread).amin(1)
+    return squares.clamp(min=1e-3).log().amin(1)
 
 
 def familiarity(distances: Tensor, scale: Tensor) -> Tensor:

@@ -33,8 +33,3 @@ def score_image(path: str, split: str, label: int, logits: np.ndarray, temperatu
     rival = int(np.where(np.arange(len(logits)) == label, -np.inf, logits).argmax())
     best = float(softmax(logits / temperature).max())
     return Scored(path, split, label, int(logits.argmax()), best, rival, float(logits[label] - logits[rival]))
-
-
-def separation(mean_logits: np.ndarray, a: int, b: int) -> float:
-    """By how many logits the model tells two classes apart. Row k of `mean_logits` is the mean over class k."""
-    return float(mean_logits[a, a] - mean_logits[a, b] + mean_logits[b, b] - mean_logits[b, a]) / 2

@@ -32,14 +32,6 @@ class Explanation:
     parts: np.ndarray | None  # (P,H,W) bool; None for a model trained without parts
 
 
-def require_activation_maps(recognizer: Recognizer) -> None:
-    if isinstance(recognizer.network.backbone, FrozenBackbones):  # They give no feature map.
-        raise PartError(
-            "Channel and gradient maps are for a model from `train`. "
-            "For one from `fit`, use `explain` without --panels."
-        )
-
-
 @exact_float32()
 def activation_maps(
     recognizer: Recognizer,
@@ -49,8 +41,12 @@ def activation_maps(
     channels: int = 3,
 ) -> Explanation:
     """Of `label` (by default the prediction) against `versus` (the best other class)."""
-    require_activation_maps(recognizer)
     network, classes = recognizer.network, recognizer.classes
+    if isinstance(network.backbone, FrozenBackbones):  # They give no feature map.
+        raise PartError(
+            "Channel and gradient maps are for a model from `train`. "
+            "For one from `fit`, use `explain` without --panels."
+        )
     image = recognizer.normalise([recognizer.preprocessing.view(photograph)])
     attribution = Attribution(network, image)
     scores = (attribution.logits.detach() / recognizer.temperature).softmax(0)

@@ -193,6 +193,9 @@ def _cpu_milliseconds(exported: ExportedModel, views: list[np.ndarray]) -> float
 
 
 def _metadata(recognizer: Recognizer, unknown_below: float) -> dict[str, Any]:
+    held_out = None
+    with suppress(PartError):  # The model cannot promise a precision either.
+        held_out = recognizer.held_out_answers.as_dict()
     return {
         "format_version": ONNX_FORMAT.version,
         "classes": recognizer.classes,
@@ -200,18 +203,11 @@ def _metadata(recognizer: Recognizer, unknown_below: float) -> dict[str, Any]:
         "precision": "float32",
         "unknown_below": unknown_below,
         "temperature": recognizer.temperature,
-        "held_out_answers": _held_out_answers(recognizer),
+        "held_out_answers": held_out,
         "taxonomy": recognizer.card.taxonomy and asdict(recognizer.card.taxonomy),
         "learned_from_boxes": recognizer.learned_from_boxes,
         "calibrated": recognizer.card.temperature is not None,  # last, where `require_ours_or_absent` looks for it
     }
-
-
-def _held_out_answers(recognizer: Recognizer) -> dict[str, Any] | None:
-    try:
-        return recognizer.held_out_answers.as_dict()
-    except PartError:  # The model cannot promise a precision either.
-        return None
 
 
 def _photographs(recognizer: Recognizer, data_root: str | Path | None) -> tuple[Catalog | None, list[Path]]:

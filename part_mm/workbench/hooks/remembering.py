@@ -16,9 +16,9 @@ from ...datasets.wrapping import dataset_under_test, innermost, labelled_paths
 from ...engine.hooks.guard import scored_split
 from ...formats.model_file import ModelCard
 from ...photos.files import relative
-from ...photos.images import UnreadableImage, read_photo
-from ...utils.threads import read_ahead
+from ...photos.images import read_photo
 from ..evaluation.remembering import remember
+from ..recognizers.batching import iter_features
 
 Row = tuple[int, np.ndarray, np.ndarray]  # a file's index, embedding and logits
 _GATHERED = 2048  # photographs at a time, since the logits of many classes are large
@@ -31,18 +31,21 @@ def add_memory(runner: Any, card: ModelCard) -> None:
         return
     catalog = _photographs(runner, card)
 
-    def view(path: Path) -> np.ndarray | None:
-        try:
-            return steps.view(read_photo(path, catalog.banner))
-        except UnreadableImage:
-            return None
+    def network(views: list[np.ndarray]) -> dict[str, torch.Tensor]:
+        images = torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2)
+        features = model.extract_feat(model.data_preprocessor({"inputs": images})["inputs"])
+        outputs = {"embedding": model.head.pre_logits(features), "logits": model.head(features)}
+        if not all(torch.is_tensor(each) and each.ndim == 2 for each in outputs.values()):  # as in DeiT's head
+            return {}
+        return {name: rows.float() for name, rows in outputs.items()}
 
     def own_share(paths: Sequence[Path], indices: range) -> list[Row]:
-        rows = []
+        def view(index: int) -> np.ndarray:
+            return steps.view(read_photo(paths[index], catalog.banner))
+
         batch_size = runner.cfg.test_dataloader.get("batch_size") or 1
-        for batch in read_ahead(indices[runner.rank :: runner.world_size], lambda i: view(paths[i]), batch_size):
-            rows += _rows(model, {index: pixels for index, pixels in batch if pixels is not None})
-        return rows
+        rows = iter_features(indices[runner.rank :: runner.world_size], view, network, batch_size)
+        return [(index, row["embedding"], row["logits"]) for index, row in rows if isinstance(row, dict) and row]
 
     def forward(paths: Sequence[Path]) -> Iterator[Row]:
         for start in range(0, len(paths), _GATHERED):
@@ -52,18 +55,6 @@ def add_memory(runner: Any, card: ModelCard) -> None:
     runner.logger.info("Embedding the photographs, for the model's nearest photographs, unknown and --precision")
     card.memory = remember(card, catalog, forward)
     card.config["photographs_root"] = str(catalog.root)
-
-
-@torch.no_grad()
-def _rows(model: Any, views: dict[int, np.ndarray]) -> list[Row]:
-    if not views:
-        return []
-    images = torch.from_numpy(np.stack(list(views.values()))).permute(0, 3, 1, 2)
-    features = model.extract_feat(model.data_preprocessor({"inputs": images})["inputs"])
-    embeddings, logits = model.head.pre_logits(features), model.head(features)
-    if not all(torch.is_tensor(each) and each.ndim == 2 for each in (embeddings, logits)):  # as in DeiT's head
-        return []
-    return list(zip(views, embeddings.float().cpu().numpy(), logits.float().cpu().numpy(), strict=True))
 
 
 def _photographs(runner: Any, card: ModelCard) -> Catalog:

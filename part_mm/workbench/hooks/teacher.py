@@ -53,6 +53,7 @@ class PartTeacherHook(Hook):
 
         @torch.no_grad()
         def teach(module: torch.nn.Module, inputs: tuple[Tensor]) -> None:  # after Mixup and the like
+            discovery.taught = None
             if module.training:
                 images = area_resize((inputs[0] * colours.std + colours.mean - mean) / std, (finder.size,) * 2)
                 found = finder.describe(images, with_tokens=True)
@@ -61,12 +62,6 @@ class PartTeacherHook(Hook):
                 discovery.taught = torch.cat([1 - on_object, on_object * (scores[:, 1:] / _TEMPERATURE).softmax(1)], 1)
 
         self.handle = model.backbone.register_forward_pre_hook(teach)
-
-    def after_train_epoch(self, runner: Any) -> None:
-        bare_model(runner).head.parts.discovery.taught = None
-
-    def before_val_epoch(self, runner: Any) -> None:
-        self.after_train_epoch(runner)
 
     def after_train(self, runner: Any) -> None:
         self.handle.remove()

@@ -1,21 +1,15 @@
 """An answer and its doubt, in words that need no statistics. The heading has both."""
 
-from typing import NamedTuple
-
 from ...datasets.names import spaced
 from ..prediction.answer import Prediction, Predictor
 
 _SURE, _POSSIBLE = 0.9, 0.15  # scores
 
 
-class InWords(NamedTuple):
-    heading: str
-    sentences: list[str]
-
-
-def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
+def in_words(prediction: Prediction, predictor: Predictor) -> tuple[str, list[str]]:
+    """The heading, and the sentences under it."""
     if prediction.doubt == "unknown":
-        return InWords("Unknown: probably none of the classes", ["It is unlike the training photographs."])
+        return "Unknown: probably none of the classes", ["It is unlike the training photographs."]
     (name, score), *rivals = scores_among_all(prediction)
     name, sentences = spaced(name), []
     if prediction.doubt == "unusual":
@@ -45,7 +39,7 @@ def in_words(prediction: Prediction, predictor: Predictor) -> InWords:
         )
     if prediction.rank and prediction.taxon != prediction.top[0][0] and prediction.doubt != "unusual":
         sentences.append(f"It is {prediction.taxon_score:.0%} sure of the {prediction.rank}: {prediction.taxon}.")
-    return InWords(heading, sentences)
+    return heading, sentences
 
 
 def scores_among_all(prediction: Prediction) -> list[tuple[str, float]]:

@@ -18,7 +18,7 @@ from ...utils.errors import PartError
 from ...utils.files import replacing
 from ...utils.versions import EXPLANATION_FORMAT
 from ..evaluation.verdict import Doubt, verdict
-from ..explanation.activation import activation_maps, require_activation_maps
+from ..explanation.activation import activation_maps
 from ..explanation.evidence import Evidence, weigh_evidence
 from ..own_files import require_ours_or_absent
 from ..prediction.inputs import Source, decode, each_source, path_of
@@ -53,8 +53,6 @@ class Explainer:
     ) -> None:
         if with_panels and out is None:
             raise PartError("The panels are only written as files. Pass `out`, a folder for them.")
-        if with_panels:
-            require_activation_maps(recognizer)
         self.recognizer = recognizer
         self.lacks_photographs = not recognizer.training_set.photos and recognizer.card.seen != []
         self.out = out

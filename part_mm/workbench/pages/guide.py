@@ -19,8 +19,7 @@ from ..explanation.evidence import SHOWN_SIDE
 from ..explanation.guide import SHOWN_PARTS, PairStudy, PartStudy, Specimen, study_pairs
 from ..overlays import draw_part_map
 from ..own_files import require_ours_or_absent
-from ..recognizers.outlines import part_map
-from ..recognizers.part_maps import crop_part
+from ..recognizers.part_maps import crop_part, part_map
 from ..recognizers.part_names import numbered
 from ..recognizers.recognizer import Recognizer
 from .commands import command_line

@@ -17,7 +17,7 @@ def write_parts_picture(network: ImageClassifier, photographs: list[Path], out: 
     from .sheets import parts_sheet
 
     recognizer = recognizer_for(network)
-    searched = sorted(recognizer.find_parts_in_files(photographs, 400), key=lambda result: result[0])
+    searched = list(recognizer.find_parts_in_files(photographs, 400))
     images = [image for _, image, _ in searched]
     part_maps = [parts.labels for _, _, parts in searched]
     with replacing(out) as partial:

@@ -91,6 +91,7 @@ def iter_cached_features(
     `forward` gives is cached too.
     """
     by_missing_keys: dict[tuple[str, ...], list[Request]] = defaultdict(list)
+    digest_of_view: dict[int, str] = {}  # by position
     with FeatureCache() as cache:
         for request in requests:
             cached = cache.get(address(request.path, request.digest), request.keys)
@@ -101,32 +102,35 @@ def iter_cached_features(
                 yield request.position, cached | _named(request.digest)
         announce(sum(map(len, by_missing_keys.values())))
 
-        digest_of_view: dict[int, str] = {}  # by position. The file may have been replaced since the request was made
-
         def read(request: Request) -> Any:
-            seen, digest_of_view[request.position] = read_with_digest(request.path, lambda: view(request.position))
+            """The file may have been replaced since the request was made. One that keeps changing gets no digest."""
+            for _ in range(3):
+                before = stamp(file_of(request.path))
+                content, seen = digest(request.path), view(request.position)
+                is_unchanged = stamp(file_of(request.path)) == before
+                digest_of_view[request.position] = content if is_unchanged else ""
+                if is_unchanged:
+                    break
             return seen
 
-        def compute_alone(request: Request) -> Features | UnreadableImage:
-            ((_, features),) = iter_features([request], read, partial(forward, request.keys))
-            if isinstance(features, UnreadableImage):
-                return features
-            digest = digest_of_view.pop(request.position)
-            cache.put(address(request.path, digest), features)
-            return features | _named(digest)
-
-        for missing, batch in by_missing_keys.items():
-            for request, computed in iter_features(batch, read, partial(forward, missing), batch_size):
+        def compute(batch: list[Request], keys: Sequence[str]) -> Iterator[tuple[int, Features | UnreadableImage]]:
+            for request, computed in iter_features(batch, read, partial(forward, keys), batch_size):
                 if isinstance(computed, UnreadableImage):
                     yield request.position, computed
                     continue
                 # What was cached is read again, so that it need not be held meanwhile.
-                digest = digest_of_view.pop(request.position)
-                place = address(request.path, digest)
-                features = cache.get(place, [key for key in request.keys if key not in missing]) | computed
+                content = digest_of_view.pop(request.position)
+                place = address(request.path, content)
+                rest = [key for key in request.keys if key not in keys]
+                cached = cache.get(place, rest)
                 cache.put(place, computed)
-                is_whole = all(key in features for key in request.keys)  # not if it was evicted or replaced meanwhile
-                yield request.position, features | _named(digest) if is_whole else compute_alone(request)
+                if len(cached) == len(rest):
+                    yield request.position, cached | computed | _named(content)
+                else:  # It was evicted or replaced meanwhile.
+                    yield from compute([request], request.keys)
+
+        for missing, batch in by_missing_keys.items():
+            yield from compute(batch, missing)
 
 
 def _named(digest: str) -> Features:
@@ -154,13 +158,3 @@ def iter_cached_files(
             yield position, features
         else:
             yield position, {name: features[name + version] for name in names}
-
-
-def read_with_digest(path: str | Path, read: Callable[[], T]) -> tuple[T, str]:
-    """What `read` makes of a file, with the digest of the bytes that it read: none, if the file keeps changing."""
-    for _ in range(3):
-        before = stamp(file_of(path))
-        content, result = digest(path), read()
-        if stamp(file_of(path)) == before:
-            return result, content
-    return result, ""

@@ -13,17 +13,18 @@ from ...formats.fit_record import FitRecord
 from ...photos.images import UnreadableImage, fit_within, read_image, resize
 from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.label_margins import LabelMargin
-from ..evaluation.scored import Scored
 from .frozen import FINE_SIZE
 from .frozen_features import network_features, normalised
-from .outlines import part_map
 from .part_cache import PartCache, PartGrid, find_part_grids
-from .part_maps import PartMap, as_competing
+from .part_maps import PartMap, as_competing, part_map
 from .published import frozen_family
 from .recognizer import Gallery, Outputs, Recognizer, ScoredData
 
 
 class FittedRecognizer(Recognizer):
+    parts_have_identity = True
+    can_update = True
+
     @property
     def record(self) -> FitRecord:
         assert self.card.fit is not None
@@ -124,25 +125,6 @@ class FittedRecognizer(Recognizer):
         for row in sorted(range(len(photos)), key=lambda row: -self.record.margins[row]):
             clearest.setdefault((photos[row].label, self.record.groups[row]), photos[row])
         return list(clearest.values())
-
-    def training_groups(self) -> dict[str, int]:
-        return {self.record.digests[row]: self.record.groups[row] for row in self.record.training_rows()}
-
-    def cross_validated(self) -> dict[str, Scored]:
-        record = self.record
-        answers = {}
-        for row in record.training_rows():
-            if record.predicted[row] >= 0:
-                answers[record.digests[row]] = Scored(
-                    path=record.paths[row],
-                    split="train",
-                    label=record.labels[row],
-                    predicted=record.predicted[row],
-                    score=record.scores[row],
-                    rival=record.rivals[row],
-                    margin=record.margins[row],
-                )
-        return answers
 
     def label_margins(self, data: ScoredData) -> list[LabelMargin]:
         """A photograph that had this label when `fit` ran keeps what `fit` found. Any other is judged as new."""

@@ -1,13 +1,11 @@
 """The neck and head of a model from `fit`. Shapes: B images, D channels, K classes, N training photographs."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from mmpretrain.models import ClsHead
 from mmpretrain.registry import MODELS
-from mmpretrain.structures import DataSample
 from torch import Tensor, nn
 
 from ...compat.strict import StrictModule
@@ -30,9 +28,7 @@ class BlendNeck(StrictModule):
         self.register_buffer("mean", torch.zeros(sum(channels)))
         self.register_buffer("scale", torch.ones(sum(channels)))
 
-    def forward(self, embeddings: Tensor | tuple[Tensor, ...]) -> tuple[Tensor]:
-        if isinstance(embeddings, Tensor):
-            embeddings = (embeddings,)
+    def forward(self, embeddings: tuple[Tensor, ...]) -> tuple[Tensor]:
         return ((torch.cat([F.normalize(each.float(), dim=1) for each in embeddings], 1) - self.mean) * self.scale,)
 
 
@@ -103,9 +99,3 @@ class LinearHead(ClsHead, StrictModule):
     def familiarity(self, embeddings: Tensor) -> Tensor:  # (B,D) -> (B,)
         with torch.autocast(embeddings.device.type, enabled=False):
             return familiarity(log_distance(embeddings, Spread(self.whitening, self.centres)), self.familiarity_scale)
-
-    def predict(self, feats: Features, data_samples: Any = None) -> list[DataSample]:
-        samples = super().predict(feats, data_samples)
-        for sample, value in zip(samples, self.familiarity(last_of(feats)), strict=True):
-            sample.familiarity = value[None]
-        return samples

@@ -32,7 +32,6 @@ from ..evaluation.label_margins import LabelMargin
 from ..evaluation.scored import Scored
 from .batching import rows_of
 from .frozen import default_dtype
-from .linear_head import LinearHead
 from .outputs import Outputs
 from .part_maps import PartMap
 from .published import weights_digest
@@ -80,6 +79,9 @@ class Recognizer(ABC):
         reading: Flags such as `layout`, over those that the model remembers.
         dtype: The number format to run in. The default is the device's fastest.
     """
+
+    parts_have_identity = False  # whether part k, if it has parts, is the same thing in every photograph
+    can_update = False  # by `fit --from`
 
     def __init__(
         self,
@@ -130,8 +132,8 @@ class Recognizer(ABC):
             outputs["familiarity"] = familiarity
         return outputs
 
-    def forward_views(self, views: Sequence[np.ndarray], dtype: torch.dtype | None = None) -> dict[str, Tensor]:
-        with torch.inference_mode(), autocast(self.device, dtype or self.dtype):
+    def forward_views(self, views: Sequence[np.ndarray]) -> dict[str, Tensor]:
+        with torch.inference_mode(), self.autocast():
             return {name: rows.float() for name, rows in self.forward(self.normalise(views)).items()}
 
     def outputs(self, image: np.ndarray) -> Outputs:
@@ -215,11 +217,6 @@ class Recognizer(ABC):
         return getattr(self.network.head, "parts", None) is not None
 
     @property
-    def parts_have_identity(self) -> bool:
-        """Whether part k, if it has parts, is the same thing in every photograph."""
-        return isinstance(self.network.head, LinearHead)
-
-    @property
     @abstractmethod
     def part_names(self) -> list[str]: ...
 
@@ -227,10 +224,6 @@ class Recognizer(ABC):
     @abstractmethod
     def why_no_parts(self) -> str:
         """The start of a sentence, for a model without parts."""
-
-    def require_parts(self) -> None:
-        if not self.has_parts:
-            raise PartError(f"{self.why_no_parts}, so this model has no parts.")
 
     @abstractmethod
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
@@ -268,11 +261,6 @@ class Recognizer(ABC):
         paths = [*card.split.holdout, *card.labels_by_path(), *(card.memory.paths if card.memory else ())]
         return any(split_box(path)[1] for path in paths)
 
-    @property
-    def can_update(self) -> bool:
-        """By `fit --from`, which solves such a head again."""
-        return isinstance(self.network.head, LinearHead)
-
     def read_data(self, data_root: str | Path | None, reading: Mapping[str, Any] | None = None) -> Catalog:
         """A data set, read with the settings that the model remembers for it."""
         dataset = self.card.dataset
@@ -285,14 +273,6 @@ class Recognizer(ABC):
     def typical_photographs(self) -> list[Photo]:
         """Of `training_set`. After `fit`, one of each burst, and the clearest examples of their class first."""
         return self.training_set.photos
-
-    def training_groups(self) -> dict[str, int]:
-        """By digest: the groups that `cross_validated` left out whole."""
-        return {}
-
-    def cross_validated(self) -> dict[str, Scored]:
-        """By digest: the answer for a training photograph by a classifier that did not see it, where there is one."""
-        return {}
 
     @abstractmethod
     def label_margins(self, data: ScoredData) -> list[LabelMargin]:

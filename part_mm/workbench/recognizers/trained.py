@@ -21,7 +21,6 @@ from ..evaluation import familiarity
 from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.label_margins import LabelMargin, unseen_margins
 from ..evaluation.remembering import FEWEST_HELD_OUT, remember
-from ..evaluation.scored import separation
 from .batching import arithmetic, iter_cached_files
 from .part_maps import PartMap
 from .recognizer import Gallery, Outputs, Recognizer, ScoredData, TrainingSet
@@ -30,6 +29,8 @@ _CANDIDATES = 4  # of a class, for an explanation without a gallery. Each costs 
 
 
 class TrainedRecognizer(Recognizer):
+    why_no_parts = "It was trained without parts, or loaded without with_parts=True"
+
     def cached_outputs(self, paths: Sequence[Path], banner: int = 0) -> Iterator[tuple[int, Outputs | UnreadableImage]]:
         version = (
             f" {self.digest()} {self.preprocessing} {PIXELS_VERSION} {banner} {arithmetic(self.device, self.dtype)}"
@@ -116,10 +117,6 @@ class TrainedRecognizer(Recognizer):
         count = len(self.network.head.parts.branches) if self.has_parts else 0
         return [f"part {k}" for k in range(1, count + 1)]
 
-    @property
-    def why_no_parts(self) -> str:
-        return "It was trained without parts, or loaded without with_parts=True"
-
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
         scores = part_scores(self.network, image, label)
         left, top, right, bottom = self.preprocessing.box(*image.shape[:2]).round().astype(int)
@@ -156,7 +153,8 @@ class TrainedRecognizer(Recognizer):
             if margin < 0:
                 # For Gaussian margins this product is the log-odds of a wrong label. It keeps honest mistakes between
                 # near twins below a photograph that is filed under something quite different.
-                margin *= separation(data.mean_logits, image.label, rival)
+                difference = data.mean_logits[image.label] - data.mean_logits[rival]
+                margin *= float(difference[image.label] - difference[rival]) / 2  # how far apart the two classes lie
             margins.append(LabelMargin(image.path, image.label, rival, margin))
         return margins
 

@@ -22,9 +22,8 @@ PRECISIONS = (0.9, 0.95, 0.99)
 _OF_THE_RECOGNISED = 4  # pictures for a cell on the diagonal
 
 
-def accuracy(images: list[Scored], groups: Sequence[int] | None = None) -> dict[str, Any]:
-    """Top-1 of the best guesses, and its 95% interval, which allows for the images' `groups`."""
-    found = score(images, range(len(images)) if groups is None else groups)
+def accuracy(images: list[Scored], found: Accuracy) -> dict[str, Any]:
+    """Top-1 of the best guesses, with the 95% interval that was `found` for them, and what "unknown" costs."""
     return {
         "top1": found.top1,
         "interval": [found.low, found.high],

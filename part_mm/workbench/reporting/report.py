@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
@@ -13,12 +13,14 @@ from tqdm import tqdm
 from ...datasets.catalog import Catalog, Photo, on_decided_held_out
 from ...datasets.groups.seen import ALL_SEEN, Seen, on_unscored_classes
 from ...datasets.names import spaced
+from ...formats.fit_record import FitRecord
 from ...formats.own_data import select_scored
 from ...formats.taxonomy import Taxonomy
 from ...photos.content import digests
 from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
 from ...utils.versions import REPORT_FORMAT
+from ..evaluation.confusions import recorded_answers
 from ..evaluation.grouped_figure import grouped_figure
 from ..evaluation.intervals import leading, on_cut_bursts
 from ..evaluation.scored import Scored, score_image
@@ -51,24 +53,14 @@ class Report(TypedDict):
     background: dict[str, Any] | None  # its share of the margin
 
 
-class Assessment(NamedTuple):
-    figures: Report
-    root: Path  # where the figures' paths start from
-    images: list[Scored]  # those that are scored
-
-
-class _Selection(NamedTuple):
-    name: str  # for `scored_on`
-    images: list[Scored]
-
-
 def assess(
     recognizer: Recognizer,
     name: str,
     data_root: str | Path,
     reading: Mapping[str, Any] | None,
     taxonomy: Taxonomy | None,
-) -> Assessment:
+) -> tuple[Report, Path, list[Scored]]:
+    """The figures, the root that their paths start from, and the scored images."""
     card, classes = recognizer.card, recognizer.classes
     catalog = recognizer.read_data(data_root, reading).with_classes(classes)
     chosen = select_scored(card, catalog)
@@ -77,48 +69,52 @@ def assess(
     data, unreadable = _score_all(recognizer, catalog)
     if not data.images:
         raise PartError(f"None of the images in {catalog.root} can be read. `part-mm check` tells why.")
-    selection = _select(recognizer, data, chosen.name, chosen.photos)
-    groups, in_bursts = _groups(recognizer, catalog, selection, chosen.seen)
+    cross_validated = _cross_validated(card.fit, data)
+    scored_on, images = _select(data, chosen.name, chosen.photos, cross_validated)
+    groups, in_bursts = _groups(recognizer, catalog, scored_on, images, chosen.seen)
     notes = [*chosen.seen.notes, *on_decided_held_out(catalog)]
-    score, grouped = findings.score(selection.images, groups), grouped_figure(card)
+    score, grouped = findings.score(images, groups), grouped_figure(card)
     if note := on_cut_bursts(in_bursts, score.photographs, score.top1, grouped[1] if grouped else None):
         notes.insert(0, note)
-    if in_bursts and (other := _grouped_selection(recognizer, data)):
-        other_groups, _ = _groups(recognizer, catalog, other, chosen.seen)
-        score, is_grouped = leading(score, findings.score(other.images, other_groups), in_bursts)
+    held = set(card.split.holdout)
+    whole_groups = cross_validated or [image for image in data.images if image.split == "val" and image.path in held]
+    if in_bursts and whole_groups:  # Those were kept from training with their whole bursts, so they may lead.
+        other = "cross-validated" if cross_validated else "hold-out"
+        other_groups, _ = _groups(recognizer, catalog, other, whole_groups, chosen.seen)
+        score, is_grouped = leading(score, findings.score(whole_groups, other_groups), in_bursts)
         if is_grouped:
-            selection, groups = other, other_groups
-    notes += on_unscored_classes(list(map(spaced, classes)), (image.label for image in selection.images))
-    is_flattered = selection.name == "all" and card.seen is None  # Format 1 does not record what it has learned from.
+            scored_on, images, groups = other, whole_groups, other_groups
+    notes += on_unscored_classes(list(map(spaced, classes)), (image.label for image in images))
+    is_flattered = scored_on == "all" and card.seen is None  # Format 1 does not record what it has learned from.
     if is_flattered:
         notes.append("Every photograph was scored. Where the model was trained on them, the figures are too good.")
-    scores = _scores_of_every_class(recognizer, catalog, selection.images)
+    scores = _scores_of_every_class(recognizer, catalog, images)
     try:
         held_out = recognizer.held_out_answers
     except PartError:  # A model from `train` has left its photographs behind. The page says so.
         held_out = None
-    record = None if selection.name == "cross-validated" else card.fit  # to hold the score against
+    record = None if scored_on == "cross-validated" else card.fit  # to hold the score against
     figures = Report(
         format_version=REPORT_FORMAT.version,
         model={"name": name, "created": card.created},
         data=catalog.root.name,
-        scored_on=selection.name,
-        not_scored=0 if chosen.name == "train" and selection.name == "cross-validated" else chosen.left_out,
-        accuracy=findings.accuracy(selection.images, groups) | {"interval": [score.low, score.high]},
+        scored_on=scored_on,
+        not_scored=0 if chosen.name == "train" and scored_on == "cross-validated" else chosen.left_out,
+        accuracy=findings.accuracy(images, score),
         history=card.history,
-        recall=findings.recall(selection.images, classes),
-        confusion=findings.confusion(selection.images, classes),
-        confused_pairs=findings.confused_pairs(selection.images, classes),
-        likely_wrong_labels=_wrong_labels(recognizer, data, [] if is_flattered else selection.images),
-        calibration={"temperature": card.temperature, **findings.calibration(selection.images)},
+        recall=findings.recall(images, classes),
+        confusion=findings.confusion(images, classes),
+        confused_pairs=findings.confused_pairs(images, classes),
+        likely_wrong_labels=_wrong_labels(recognizer, data, cross_validated + ([] if is_flattered else images)),
+        calibration={"temperature": card.temperature, **findings.calibration(images)},
         unreadable=unreadable,
         notes=notes,
-        ranks=findings.ranks(selection.images, groups, classes, taxonomy, scores) if taxonomy else [],
-        acceptance=findings.acceptance(selection.images, groups, classes, held_out),
-        cross_validated=findings.cross_validated(record, selection.images, groups),
+        ranks=findings.ranks(images, groups, classes, taxonomy, scores) if taxonomy else [],
+        acceptance=findings.acceptance(images, groups, classes, held_out),
+        cross_validated=findings.cross_validated(record, images, groups),
         background=None,
     )
-    return Assessment(figures, catalog.root, selection.images)
+    return figures, catalog.root, images
 
 
 def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, list[dict[str, str]]]:
@@ -151,28 +147,23 @@ def _score_all(recognizer: Recognizer, catalog: Catalog) -> tuple[ScoredData, li
     return data, [unreadable[index] for index in sorted(unreadable)]
 
 
-def _select(recognizer: Recognizer, data: ScoredData, split: str, photos: list[Photo]) -> _Selection:
-    """What `test` scores. Where that lies in no split, the cross-validated answers on training's are added."""
+def _select(
+    data: ScoredData, split: str, photos: list[Photo], cross_validated: list[Scored]
+) -> tuple[str, list[Scored]]:
+    """What `test` scores, with its name. Where that lies in no split, the cross-validated answers are added."""
     paths = {photo.path for photo in photos}
     unseen = [image for image in data.images if image.split == split and image.path in paths]
-    if split == "train" and (cross_validated := _cross_validated(recognizer, data)):
-        return _Selection("cross-validated", cross_validated + unseen)
+    if split == "train" and cross_validated:
+        return "cross-validated", cross_validated + unseen
     if not unseen:
         raise PartError(ALL_SEEN)
-    return _Selection({"test": "test", "val": "hold-out", "train": "all"}[split], unseen)
+    return {"test": "test", "val": "hold-out", "train": "all"}[split], unseen
 
 
-def _grouped_selection(recognizer: Recognizer, data: ScoredData) -> _Selection | None:
-    """The photographs whose whole group was kept from training, if these data hold them."""
-    if cross_validated := _cross_validated(recognizer, data):
-        return _Selection("cross-validated", cross_validated)
-    held = set(recognizer.card.split.holdout)
-    images = [image for image in data.images if image.split == "val" and image.path in held]
-    return _Selection("hold-out", images) if images else None
-
-
-def _cross_validated(recognizer: Recognizer, data: ScoredData) -> list[Scored]:
-    answers = recognizer.cross_validated()
+def _cross_validated(record: FitRecord | None, data: ScoredData) -> list[Scored]:
+    """The training photographs that `fit` answered without having seen them, under today's paths and labels."""
+    digest_of = dict(zip(record.paths, record.digests, strict=True)) if record else {}
+    answers = {digest_of[answer.path]: answer for answer in recorded_answers(record) if answer.split == "train"}
     return [
         answers[digest]._replace(path=image.path, label=image.label)
         for image, digest in zip(data.images, data.digests, strict=True)
@@ -180,11 +171,12 @@ def _cross_validated(recognizer: Recognizer, data: ScoredData) -> list[Scored]:
     ]
 
 
-def _groups(recognizer: Recognizer, catalog: Catalog, selection: _Selection, seen: Seen) -> tuple[list[int], int]:
+def _groups(
+    recognizer: Recognizer, catalog: Catalog, scored_on: str, images: list[Scored], seen: Seen
+) -> tuple[list[int], int]:
     """The scored images' groups, for the interval, and how many of the images lie in training's bursts."""
-    images = selection.images
-    if selection.name == "cross-validated":
-        as_fitted = recognizer.training_groups()
+    if scored_on == "cross-validated" and (record := recognizer.card.fit):
+        as_fitted = dict(zip(record.digests, record.groups, strict=False))  # The training photographs come first.
         contents = digests(catalog.root / image.path for image in images)
         return [as_fitted.get(digest, -1 - row) for row, digest in enumerate(contents)], 0
     describer = None if catalog.is_official else describer_for(catalog, recognizer.device, recognizer.network.modules())
@@ -214,8 +206,7 @@ def _scores_of_every_class(
             yield rows[index], softmax(outputs.logits / recognizer.temperature)
 
 
-def _wrong_labels(recognizer: Recognizer, data: ScoredData, scored: list[Scored]) -> list[dict[str, Any]]:
-    answers = [*_cross_validated(recognizer, data), *scored]
+def _wrong_labels(recognizer: Recognizer, data: ScoredData, answers: list[Scored]) -> list[dict[str, Any]]:
     learned = set(data.digests if recognizer.card.seen is None else recognizer.card.seen)
     split_of = {}
     for image, digest in zip(data.images, data.digests, strict=True):  # Class folders in no split are read as train.

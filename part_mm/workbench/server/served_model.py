@@ -109,7 +109,8 @@ class ServedModel:
             if predictor.checklist and predictor.checklist.notes:
                 record["notes"] = predictor.checklist.notes
             if with_pictures and outputs is not None:  # for the page
-                record.update(in_words(prediction, predictor)._asdict(), doubt=prediction.doubt)
+                record["heading"], record["sentences"] = in_words(prediction, predictor)
+                record["doubt"] = prediction.doubt
                 record["bars"] = scores_among_all(prediction)
                 record["picture"] = data_url(picture)
                 record["size"] = size.width, size.height

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import part_mm
+from part_mm.workbench.evaluation.confusions import recorded_answers
 from part_mm.workbench.exporting.held_out import answered_again
 from part_mm.workbench.recognizers.loading import recognizer_for
 
@@ -33,7 +34,8 @@ def test_a_graph_that_always_names_one_class_is_right_only_on_that_class(recogni
 
     catalog = data_of(recognizer, overlapping)
     answers = answered_again(recognizer, catalog, broken)
-    held_out = recognizer.cross_validated().values() or catalog.splits["val"]
+    cross_validated = [answer for answer in recorded_answers(recognizer.card.fit) if answer.split == "train"]
+    held_out = cross_validated or catalog.splits["val"]
     assert answers.right.sum() == sum(photo.label == 0 for photo in held_out)
     assert answers.test_right.sum() == sum(photo.label == 0 for photo in catalog.splits["test"])
     assert answers.scores.min() > 0.99

@@ -45,15 +45,16 @@ def recognizer(fitted_on_overlapping):
 )
 def test_the_heading_has_the_class_beside_the_doubt(recognizer, score, more, heading, words):
     top, fields = [("Fish_Crow", score), ("Rook", 1 - score)], dict(score_before_list=score, familiarity=0.7) | more
-    said = in_words(Prediction("a.jpg", "Fish_Crow", score, top, **fields), Predictor(recognizer, AnswerOptions()))
-    assert (said.heading, words in " ".join(said.sentences)) == (heading, True)
-    assert "cannot notice" not in " ".join(said.sentences)
+    prediction = Prediction("a.jpg", "Fish_Crow", score, top, **fields)
+    said, sentences = in_words(prediction, Predictor(recognizer, AnswerOptions()))
+    assert (said, words in " ".join(sentences)) == (heading, True)
+    assert "cannot notice" not in " ".join(sentences)
 
 
 def test_a_model_whose_scores_were_never_checked_is_not_sure(recognizer, monkeypatch):
     monkeypatch.setattr(recognizer.card, "temperature", None)
     prediction = Prediction("a.jpg", "Rook", 0.99, [("Rook", 0.99)], score_before_list=0.99)
-    assert in_words(prediction, Predictor(recognizer, AnswerOptions())).heading == "Most like Rook"
+    assert in_words(prediction, Predictor(recognizer, AnswerOptions()))[0] == "Most like Rook"
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from part_mm.evaluation.part_protocol import locate, protocol_scores
 from part_mm.workbench.explanation.field_marks import judge_part
 from part_mm.workbench.explanation.regions import share_out
-from part_mm.workbench.recognizers.outlines import cleaned
+from part_mm.workbench.recognizers.part_maps import cleaned
 from part_mm.workbench.recognizers.prototypes import STEADY, fit_prototypes, grid_labels, part_scores, steadiness
 
 

@@ -28,7 +28,8 @@ def test_a_small_hold_out_without_errors_does_not_make_scores_certain():
 def test_the_interval_is_wilsons():
     p, n, z = 0.8, 50, 1.959964
     middle, half = p + z**2 / (2 * n), z * math.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
-    result = findings.accuracy([scored(0, 0)] * 40 + [scored(0, 1)] * 10)
+    images = [scored(0, 0)] * 40 + [scored(0, 1)] * 10
+    result = findings.accuracy(images, findings.score(images, range(50)))
     assert result["interval"] == pytest.approx([100 * (middle + s * half) / (1 + z**2 / n) for s in (-1, 1)])
 
 
