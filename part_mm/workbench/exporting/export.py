@@ -93,7 +93,7 @@ def export_onnx(
     random = np.random.default_rng(0)
     views = [recognizer.preprocessing.view(draw_bird(species, random)) for species in list(SPECIES)[:3]]
 
-    graph = _traced(recognizer, views[:2])
+    graph = _traced(recognizer, views[:2], with_embedding=int8)
     metadata = _metadata(recognizer, predictor.unknown_below)
     with replacing(out) as unchecked:  # It appears only once it has passed, as `predict` runs it.
         float32 = _saved(graph, metadata, unchecked)
@@ -112,9 +112,10 @@ def export_onnx(
         result.milliseconds = [_cpu_milliseconds(exported, probes) for exported in (smaller, float32)]
         try:
             metadata.update(held_out_answers=answered_again(recognizer, catalog, in_int8).as_dict())
-            _saved(graph, metadata, unchecked)
         except PartError as reason:
             result.why_no_precision = str(reason)
+        del graph.graph.output[-1]  # The embedding served only those answers.
+        _saved(graph, metadata, unchecked)
         result.float32_megabytes, result.megabytes = result.megabytes, unchecked.stat().st_size / 1e6
     return result
 
@@ -136,9 +137,11 @@ def _traced_bytes(recognizer: Recognizer) -> int:
     return sum(tensor.nbytes for name, tensor in state if name != "gallery" and not name.startswith("parts."))
 
 
-def _traced(recognizer: Recognizer, views: list[np.ndarray]) -> Any:
+def _traced(recognizer: Recognizer, views: list[np.ndarray], with_embedding: bool) -> Any:
     """The ONNX graph, for any size of batch."""
     output_names = ["logits", "familiarity"] if recognizer.measures_familiarity else ["logits"]
+    if with_embedding:
+        output_names.append("embedding")
     with quietly(), torch.no_grad():
         program = torch.onnx.export(
             _Graph(recognizer, output_names).eval(),
@@ -171,7 +174,8 @@ def _checked_agreement(
     in_int8: Run, recognizer: Recognizer, predictor: Predictor, photographs: list[Path]
 ) -> tuple[float, int]:
     """The percentage of the readable photographs that keep the model's own label in int8, and their count."""
-    agreed, own = [], dict(recognizer.cached_outputs(photographs))
+    own = {index: outputs for index, outputs in recognizer.cached_outputs(photographs) if isinstance(outputs, Outputs)}
+    agreed = []
     for index, outputs in in_int8(photographs):
         labels = {predictor.answer(Subject(None, outputs=each)).label for each in (outputs, own[index])}
         agreed.append(len(labels) == 1)

@@ -131,6 +131,7 @@ def test_int8_takes_a_precision_from_its_own_answers(fitted_on_overlapping, over
     monkeypatch.setattr("time.process_time", lambda: next(cpu_clock))
     assert "50 ms of CPU time an image" in str(part_mm.export(fitted_on_overlapping, "model.onnx", int8=True))
     model = part_mm.load_model("model.onnx")
+    assert model.output_names == ["logits", "familiarity"]
     answers, in_float32 = model.held_out_answers, recognizer_for(fitted_on_overlapping).held_out_answers
     assert 0 < np.abs(answers.scores - in_float32.scores).mean() < 0.05
 

@@ -28,9 +28,12 @@ def test_a_graph_that_changes_nothing_gives_the_models_own_answers(recognizer, o
 
 
 def test_a_graph_that_always_names_one_class_is_right_only_on_that_class(recognizer, overlapping):
+    push = np.array([1000, 0, 0, 0])
+    towards_it = np.linalg.pinv(recognizer.network.head.fc.weight.detach().numpy(), 1e-4) @ push
+
     def broken(paths):
         for index, outputs in recognizer.cached_outputs(paths):
-            yield index, replace(outputs, logits=outputs.logits + np.array([1000, 0, 0, 0]))
+            yield index, replace(outputs, logits=outputs.logits + push, embedding=outputs.embedding + towards_it)
 
     catalog = data_of(recognizer, overlapping)
     answers = answered_again(recognizer, catalog, broken)
