@@ -127,8 +127,7 @@ def _with_nearest(names: list[str], known: KnownNames, limit: int = 8) -> str:
 
 
 def _read_lists(path: Path, known: KnownNames, encoding: str | None) -> Lists:
-    rows = read_name_table(path, known, encoding)
-    header, rows = _under_the_header(rows, known)
+    header, rows = _under_the_header(read_name_table(path, known, encoding), known)
     if not rows:
         return {None: []}
     headings = [key_of(cell) for cell in header]
@@ -137,16 +136,16 @@ def _read_lists(path: Path, known: KnownNames, encoding: str | None) -> Lists:
     remarks = [column for column, heading in enumerate(headings) if heading and heading in REMARKS]
     others = [column for column in range(len(rows[0].cells)) if column != classes and column not in remarks]
 
-    if sites and others:
+    names = [row.cells[classes] for row in rows if row.cells[classes]]
+    if not others:
+        return {None: names}
+    if sites:
         _refuse_negations(path, header, rows, [column for column in others if column not in sites])
         return _from_pairs(path, rows, sites[0], classes)
-    if not others:
-        return {None: [row.cells[classes] for row in rows if row.cells[classes]]}
     marks = [truth_of(row.cells[column]) for row, column in product(rows, others) if row.cells[column]]
     if header and 2 * marks.count(None) <= len(marks):  # So a stray mark is named.
         return _from_ticks(path, header, rows, classes, others, known)
     if header and headings[classes] in _CLASS_HEADINGS:
-        names = [row.cells[classes] for row in rows if row.cells[classes]]
         if len(set(names)) == len(names) and all(headings[c] in (*_CLASS_HEADINGS, "") for c in others):
             return {None: names}
     elif header and all(any(known.matches(row.cells[column]) for row in rows) for column in others):

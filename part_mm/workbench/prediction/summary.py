@@ -2,7 +2,6 @@
 
 import csv
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,31 +22,22 @@ class _Key(NamedTuple):
     rank: str
 
 
-@dataclass
-class _Counts:
-    rows: int = 0
-    photographs: int = 0
-    accepted: int = 0
-    for_a_person: int = 0
-
-
 class Summary:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
-        self.counts: dict[_Key, _Counts] = defaultdict(_Counts)
+        self.counts: dict[_Key, Counter[str]] = defaultdict(Counter)  # by column
         self.totals: Counter[str] = Counter()
 
     def add(self, predictions: list[Prediction]) -> None:
         """Those of one photograph."""
         for prediction in predictions:
-            counts = self.counts[_key_of(prediction)]
-            counts.rows += 1
-            counts.accepted += prediction.accepted is True
-            counts.for_a_person += prediction.accepted is False
-            self.totals[_outcome(prediction)] += 1
+            verdict = dict(accepted=int(prediction.accepted is True), for_a_person=int(prediction.accepted is False))
+            self.counts[_key_of(prediction)].update(verdict, count=1)
+            self.totals.update(verdict)
+            self.totals["error" if prediction.error else "scored" if prediction.top else "empty"] += 1
             self.totals["excluded"] += prediction.excluded_label is not None
         for key in set(map(_key_of, predictions)):
-            self.counts[key].photographs += 1
+            self.counts[key]["photographs"] += 1
         if not all(prediction.error for prediction in predictions):
             self.totals["photographs"] += 1
             self.totals["undated"] += predictions[0].time is None
@@ -72,8 +62,7 @@ class Summary:
                 "rules out. It may be a rare find: see the column excluded_label."
             )
         if acceptance := self.predictor.acceptance:
-            accepted = sum(counts.accepted for counts in self.counts.values())
-            for_a_person = sum(counts.for_a_person for counts in self.counts.values())
+            accepted, for_a_person = self.totals["accepted"], self.totals["for_a_person"]
             point = acceptance.point
             notes.append(
                 f"{counted(accepted, 'row is', 'rows are')} accepted, and {counted(for_a_person, 'is', 'are')} for a "
@@ -96,18 +85,10 @@ class Summary:
             writer.writeheader()
             for key, counts in sorted(self.counts.items()):
                 names = {column: spreadsheet_text(cell) for column, cell in key._asdict().items()}
-                writer.writerow(
-                    {**names, **vars(counts), "count": counts.rows, "format_version": SUMMARY_FORMAT.version}
-                )
+                writer.writerow({**names, **counts, "format_version": SUMMARY_FORMAT.version})
 
 
 def _key_of(prediction: Prediction) -> _Key:
     label = _NOT_SCORED if prediction.error else prediction.taxon or prediction.label or NOT_SURE
     day = prediction.time[:10] if prediction.time else _NO_DAY
     return _Key(prediction.site or "", day, label, prediction.rank or "")
-
-
-def _outcome(prediction: Prediction) -> str:
-    if prediction.error:
-        return "error"
-    return "scored" if prediction.top else "empty"

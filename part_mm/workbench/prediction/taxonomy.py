@@ -63,11 +63,9 @@ def read_taxonomy(path: str | Path, classes: Sequence[str], encoding: str | None
     path = Path(path)
     known = KnownNames(classes)
     rows = read_name_table(path, known, encoding)
-    if not rows or len(rows[0].cells) < 2:
-        rows_of_class: dict[str, list[Row]] = {}
-    else:
+    rows_of_class: dict[str, list[Row]] = {name: [] for name in classes}
+    if rows and len(rows[0].cells) > 1:
         of_classes = class_column(rows, known)
-        rows_of_class = {name: [] for name in classes}
         for row in rows:
             for name in known.matches(row.cells[of_classes]):
                 rows_of_class[name].append(row)

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ...datasets.catalog import Catalog, Photo, Problem
+from ...datasets.catalog import Catalog, Problem
 from ...datasets.names import class_key
 from ...datasets.readers.folders import read_folders
 from ...datasets.reading import Reading
 from ...datasets.survey import Survey
 from ...photos.files import natural
 from ...utils.errors import PartError, counted, flag, some_of
+from ..tables.examples import examples_of, with_examples
 from ..tables.spellings import KnownNames
 
 _SAY_UNLABELLED = ("unlabelled", "unlabeled", "no label", "unsorted", "not sure")
@@ -31,16 +32,11 @@ def class_of_each_image(survey: Survey, split: str | None = None) -> dict[str, s
 
 def renamed(catalog: Catalog, new_names: Mapping[str, str]) -> Catalog:
     """The photographs of a class that gets no new name are left out, and counted."""
+    examples = examples_of(catalog)
+    kept = [(path, split, new_names[name]) for path, split, name in examples if name in new_names]
+    left_out = [Problem(path, "without a label; left out") for path, _, name in examples if name not in new_names]
     classes = sorted(set(new_names.values()), key=natural)
-    labels = {name: label for label, name in enumerate(classes)}
-    splits, problems = defaultdict(list), list(catalog.problems)
-    for split, photos in catalog.splits.items():
-        for path, label in photos:
-            if (name := catalog.classes[label]) in new_names:
-                splits[split].append(Photo(path, labels[new_names[name]]))
-            else:
-                problems.append(Problem(path, "without a label; left out"))
-    return replace(catalog, classes=classes, splits=dict(splits), problems=problems)
+    return with_examples(replace(catalog, problems=[*catalog.problems, *left_out]), kept, classes)
 
 
 def without_unlabelled(catalog: Catalog, reading: Reading) -> Catalog:
@@ -62,18 +58,13 @@ def without_dropped(catalog: Catalog, names: Sequence[str] | None) -> Catalog:
         return catalog
     known = KnownNames(catalog.classes)
     dropped = [match for name in names for match in known.matches(name)]
-    kept = [name for name in catalog.classes if name not in dropped]
-    labels = {name: label for label, name in enumerate(kept)}
-    splits = defaultdict(list)
-    for split, photos in catalog.splits.items():
-        for path, label in photos:
-            if (name := catalog.classes[label]) in labels:
-                splits[split].append(Photo(path, labels[name]))
-    if not splits:
+    kept = [(path, split, name) for path, split, name in examples_of(catalog) if name not in dropped]
+    if not kept:
         raise PartError(f"--drop leaves no photograph in {catalog.root}.")
-    left_out = counted(len(catalog.photos()) - sum(map(len, splits.values())), "photograph")
+    left_out = counted(len(catalog.photos()) - len(kept), "photograph")
     notes = [*catalog.notes, f"--drop leaves out {', '.join(names)}: {left_out}."]
-    return replace(catalog, classes=kept, splits=dict(splits), notes=notes, dropped=dropped)
+    classes = [name for name in catalog.classes if name not in dropped]
+    return with_examples(replace(catalog, notes=notes, dropped=dropped), kept, classes)
 
 
 def spelt_twice(catalog: Catalog) -> list[Problem]:

@@ -86,7 +86,8 @@ def _add_boxes(columns: Columns, sheet: Sheet, boxes: BoxColumns | None, reading
         return
     if reading.boxes not in (None, reading.table):
         columns.unused_boxes = f"has boxes, which are not used, because of {flag('boxes', reading.boxes)}"
-    elif boxes and boxes.may_be_a_place and not reading.boxes:
+    elif boxes and sheet.column("x") == boxes.columns[0] and not reading.boxes:
+        # Bare x and y could as well be where the photograph was taken, beside its size.
         advice = f"If they are boxes, pass {flag('boxes', sheet.path)}"
         columns.unused_boxes = f"has x, y, width and height, which are not used. {advice}"
     else:

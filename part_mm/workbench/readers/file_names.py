@@ -11,7 +11,7 @@ from ...photos.files import relative
 from ...utils.errors import PartError, some_of
 from ..tables.cells import original_text
 from ..tables.sheets import names_image
-from .paths import folded, stem_of, wrapping_folders
+from .paths import folded, folder_of, stem_of, wrapping_folders
 from .standards.label_studio import UPLOAD, linked_file
 
 _NOT_PHOTOGRAPHS = re.compile(r"(?i)(^|/)(masks?|trimaps?|segmentations?|annotations?|thumbnails?|thumbs)/")
@@ -61,7 +61,7 @@ class FileNames:
     def find(self, cell: str, table: str, split: str | None, label: str | None) -> str | None:
         """`table` is the table's own path. Among files of one name, it, the split and the label decide."""
         name = _tidy(cell)
-        table_folder = table.rpartition("/")[0]
+        table_folder = folder_of(table)
         if path := self._as_written(name, table_folder):
             return path
 

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...datasets.reading import Reading
@@ -28,14 +27,8 @@ UNREAD_TABLES = (".xml", ".parquet", ".numbers", ".pkl", ".h5", ".npy", ".yaml",
 _TO_READ_WITHOUT = f"To read without it, name a table with --table, or pass {flag('layout', 'folders')}."
 
 
-@dataclass
-class LabelSearch:
-    label_files: list[LabelFile] = field(default_factory=list)
-    spare: list[str] = field(default_factory=list)  # files that can be read and name no images
-    notes: list[str] = field(default_factory=list)  # on those that are passed over
-
-
-def find_label_files(survey: Survey, reading: Reading) -> LabelSearch:
+def find_label_files(survey: Survey, reading: Reading) -> tuple[list[LabelFile], list[str]]:
+    """Also the spare files, which can be read and name no images. The survey notes those that are passed over."""
     nearby = files_nearby(survey)
     readable = [path for path in nearby if path.lower().endswith(SUFFIXES) and not name_of(path).startswith("~$")]
     for other_use in filter(None, (reading.boxes, reading.names)):
@@ -45,26 +38,24 @@ def find_label_files(survey: Survey, reading: Reading) -> LabelSearch:
             f"{survey.root} has over {MAX_LABEL_FILES:,} files that could be label tables. "
             f"Name one with --table, or pass {flag('layout', 'folders')}."
         )
-    files, search = FileNames(survey), LabelSearch()
+    files = FileNames(survey)
     if reading.table:
         found = _named_tables(reading.table, files, reading)
-        search.spare = [name for name in readable if name not in dict(found)]
+        spare = [name for name in readable if name not in dict(found)]
     else:
-        found = _tables_among(readable, files, reading, search)
-        _refuse_unread_labels(files, nearby, search.spare, has_labels=bool(found))
+        found, spare = _tables_among(readable, files, reading, survey.notes)
+        _refuse_unread_labels(files, nearby, spare, has_labels=bool(found))
 
     # Camtrap DP's observations are read with its table of media.
     second_tables = {sheet.path for name, sheet in found if sheet.path.name != name_of(name)}
     found = [(name, sheet) for name, sheet in found if survey.root / name not in second_tables]
-    search.spare = [name for name in search.spare if survey.root / name not in second_tables]
+    spare = [name for name in spare if survey.root / name not in second_tables]
     # Without a split column, the sheet's title, the file's name or its nearest folder may name one.
     places = [[sheet.title, stem_of(name), *reversed(name.split("/")[:-1])] for name, sheet in found]
     in_sight = {*map(stem_of, readable), *(folder for folder in survey.folders if "/" not in folder)}
     split_of = splits_named_by(in_sight.union(*places) - wrapping_folders(survey.images))
-    for (name, sheet), of_file in zip(found, places, strict=True):
-        split = next((split_of[place] for place in of_file if place in split_of), None)
-        search.label_files.append(label_file(name, sheet, split, files, reading))
-    return search
+    splits = [next((split_of[place] for place in of_file if place in split_of), None) for of_file in places]
+    return [label_file(*table, split, files, reading) for table, split in zip(found, splits, strict=True)], spare
 
 
 def files_nearby(survey: Survey) -> list[str]:
@@ -94,12 +85,14 @@ def _named_tables(asked: str, files: FileNames, reading: Reading) -> list[tuple[
     return found
 
 
-def _tables_among(names: list[str], files: FileNames, reading: Reading, search: LabelSearch) -> list[tuple[str, Sheet]]:
-    """Those that list images. The others are added to the `search`."""
-    found: list[tuple[str, Sheet]] = []
+def _tables_among(
+    names: list[str], files: FileNames, reading: Reading, notes: list[str]
+) -> tuple[list[tuple[str, Sheet]], list[str]]:
+    """Those that list images, and the spare ones."""
+    found, spare = [], []
     for name in names:
         if key_of(stem_of(name)) == "samplesubmission":
-            search.notes.append(f"{name} is not used, since the labels in Kaggle's sample are placeholders.")
+            notes.append(f"{name} is not used, since the labels in Kaggle's sample are placeholders.")
             continue
         try:
             require_table_size(files.root / name)
@@ -107,15 +100,15 @@ def _tables_among(names: list[str], files: FileNames, reading: Reading, search: 
         except PartError as error:
             if _says_labels(name) or name.lower().endswith((".csv", ".tsv")) or _is_json_of_images(name, files):
                 raise PartError(f"{error} {_TO_READ_WITHOUT}") from None
-            search.notes.append(f"{name} is not used, since it cannot be read: {error}")
+            notes.append(f"{name} is not used, since it cannot be read: {error}")
             continue
         if isinstance(sheets, BoxFile) or any(map(_holds_detections, sheets)):
-            search.notes.append(_is_a_detectors(name))
+            notes.append(_is_a_detectors(name))
         elif listing_images := [(name, sheet) for sheet in sheets if _lists_images(sheet, files)]:
             found += listing_images
         else:
-            search.spare.append(name)
-    return found
+            spare.append(name)
+    return found, spare
 
 
 def _holds_detections(sheet: Sheet) -> bool:

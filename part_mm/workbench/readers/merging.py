@@ -55,20 +55,13 @@ def each_box(survey: Survey, photograph: Entry) -> list[Entry]:
 
 def _belong_together(files: list[LabelFile]) -> bool:
     """Files that say nothing of each other must not be mixed."""
-    paths_with_split: set[str] = set()
-    names_without_split = set()
-    paths_without_split = []  # a set for each file that names no split
-    for file in files:
-        paths = {entry.path for entry in file.entries}
-        if any(entry.split for entry in file.entries):
-            paths_with_split |= paths
-        else:
-            names_without_split.add(name_of(file.name))
-            paths_without_split.append(paths)
-    have_one_name = len(names_without_split) == 1  # as a metadata file in each folder
-    list_the_same = all(paths == paths_without_split[0] for paths in paths_without_split)
-    meet_the_splits = not paths_with_split or all(paths & paths_with_split for paths in paths_without_split)
-    return (have_one_name or list_the_same) and meet_the_splits
+    with_split = [file for file in files if any(entry.split for entry in file.entries)]
+    without_split = [file for file in files if not any(entry.split for entry in file.entries)]
+    in_splits = {entry.path for file in with_split for entry in file.entries}
+    listings = {frozenset(entry.path for entry in file.entries) for file in without_split}
+    have_one_name = len({name_of(file.name) for file in without_split}) == 1  # as a metadata file in each folder
+    meet_the_splits = not in_splits or all(paths & in_splits for paths in listings)
+    return (have_one_name or len(listings) <= 1) and meet_the_splits
 
 
 def _choose_one(survey: Survey, files: list[LabelFile]) -> str:

@@ -2,20 +2,19 @@
 
 import unicodedata
 
-from ...datasets.catalog import Catalog, Photo
+from ...datasets.catalog import Catalog
 from ...datasets.readers.match import Match
 from ...datasets.reading import Reading
 from ...datasets.survey import Survey
-from ...photos.files import natural
+from ..tables.examples import with_examples
 from .paths import stem_of
 
 
 def recognise(survey: Survey, reading: Reading) -> Match | None:
     """Only on request, since any flat folder of photographs would fit."""
-    name_of = {path: unicodedata.normalize("NFC", stem_of(path)) for path in survey.images if "/" not in path}
-    if reading.layout != "one-each" or not name_of:
+    paths = [path for path in survey.images if "/" not in path]
+    if reading.layout != "one-each" or not paths:
         return None
-    classes = sorted(set(name_of.values()), key=natural)
-    labels = {name: label for label, name in enumerate(classes)}
-    photos = [Photo(path, labels[name]) for path, name in name_of.items()]
-    return Match("each file names a class", lambda level: Catalog("one-each", survey.root, classes, {"train": photos}))
+    examples = [(path, "train", unicodedata.normalize("NFC", stem_of(path))) for path in paths]
+    catalog = with_examples(Catalog("one-each", survey.root, [], {}), examples)
+    return Match("each file names a class", lambda level: catalog)

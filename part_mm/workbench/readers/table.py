@@ -2,18 +2,18 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 
-from ...datasets.catalog import Catalog, Photo, Problem
+from ...datasets.catalog import Catalog, Problem
 from ...datasets.names import Spellings, class_key
 from ...datasets.readers.benchmarks.aircraft import BANNER
 from ...datasets.readers.match import Match
 from ...datasets.reading import NONE, Reading
 from ...datasets.survey import Survey, exact_split, name_of, split_in, splits_named_by
-from ...photos.files import natural
 from ...utils.errors import PartError, counted, flag, some_of
 from ..tables.cells import key_of
+from ..tables.examples import with_examples
 from ..tables.predictions import is_untouched
 from ..tables.rows import Row
 from ..tables.sheets import Sheet
@@ -35,9 +35,7 @@ _LIKE_A_GROUP = re.compile(
 
 
 def recognise(survey: Survey, reading: Reading) -> Match | None:
-    search = find_label_files(survey, reading)
-    survey.notes += search.notes
-    files = search.label_files
+    files, spare = find_label_files(survey, reading)
     if not (reading.table or reading.layout):
         if all(file.columns.labels is None for file in files) and yolo.recognise(survey, reading):
             return None  # They give YOLO's splits.
@@ -47,7 +45,7 @@ def recognise(survey: Survey, reading: Reading) -> Match | None:
     names = list(dict.fromkeys(file.name for file in files))
     return Match(
         f"{some_of(names)} {'lists' if len(names) == 1 else 'list'} its images",
-        lambda level: as_aircraft(_read(survey, files, search.spare, reading)),
+        lambda level: as_aircraft(_read(survey, files, spare, reading)),
         names,
     )
 
@@ -121,17 +119,12 @@ def _read(survey: Survey, files: list[LabelFile], spare: list[str], reading: Rea
 
     examples = [example for entry in entry_of.values() for example in each_box(survey, entry)]
     labelled = [entry for entry in examples if entry.label]
-    classes = sorted({str(entry.label) for entry in labelled}, key=natural)
-    labels = {name: label for label, name in enumerate(classes)}
-    splits = defaultdict(list)
-    for entry in sorted(labelled, key=lambda entry: entry.path):
-        splits[entry.split or "train"].append(Photo(entry.path, labels[str(entry.label)]))
     if not (reading.group_column or reading.group_level or reading.no_groups):
         _require_groups_of_photographs(files, labelled)
 
     left_out = [path for path in survey.images if path not in entry_of or not entry_of[path].label]
     if not (reading.table or reading.layout):
-        _require_no_unread_split(survey, left_out, classes, set(splits))
+        _require_no_unread_split(survey, left_out, labelled)
     problems = [problem for file in files for problem in file.problems]
     explained = {problem.path for problem in problems}
     problems += [
@@ -148,7 +141,8 @@ def _read(survey: Survey, files: list[LabelFile], spare: list[str], reading: Rea
     if missing := [entry.path for entry in labelled if not entry.exists]:
         notes.append(f"{counted(len(missing), 'row has', 'rows have')} no image, such as {some_of(missing)}.")
     groups = {entry.path: entry.group for entry in labelled if entry.group}
-    return Catalog("table", survey.root, classes, dict(splits), problems, groups=groups, notes=notes)
+    catalog = Catalog("table", survey.root, [], {}, problems, groups=groups, notes=notes)
+    return with_examples(catalog, sorted((entry.path, entry.split or "train", str(entry.label)) for entry in labelled))
 
 
 def _training_folders(survey: Survey, files: list[LabelFile]) -> LabelFile | None:
@@ -259,8 +253,9 @@ def _label_by_folder(entry_of: dict[str, Entry], files: list[LabelFile], reading
                 )
 
 
-def _require_no_unread_split(survey: Survey, left_out: list[str], classes: list[str], splits: set[str]) -> None:
-    spellings = Spellings(classes)
+def _require_no_unread_split(survey: Survey, left_out: list[str], labelled: list[Entry]) -> None:
+    spellings = Spellings({str(entry.label) for entry in labelled})
+    splits = {entry.split or "train" for entry in labelled}
     for path in left_out:
         *above, folder = ["", *path.split("/")[:-1]]
         split = next((split for name in above if (split := split_in(name))), None)
@@ -278,12 +273,8 @@ def as_aircraft(catalog: Catalog) -> Catalog:
         return catalog
     from mmpretrain.datasets.categories import FGVCAIRCRAFT_CATEGORIES  # here, since it brings torch
 
-    classes = list(FGVCAIRCRAFT_CATEGORIES)
-    if sorted(catalog.classes) != sorted(classes):
+    if sorted(catalog.classes) != sorted(FGVCAIRCRAFT_CATEGORIES):
         return catalog
-    labels = [classes.index(name) for name in catalog.classes]
-    splits = {
-        split: [Photo(p.path, labels[p.label]) for source in sources for p in catalog.splits.get(source, [])]
-        for split, sources in (("train", ("train", "val")), ("test", ("test",)))
-    }
-    return replace(catalog, layout="aircraft", classes=classes, splits=splits, banner=BANNER)
+    catalog = catalog.with_classes(FGVCAIRCRAFT_CATEGORIES)
+    trainval = [*catalog.splits.get("train", []), *catalog.splits.get("val", [])]
+    return replace(catalog, layout="aircraft", splits=dict(train=trainval, test=catalog.splits["test"]), banner=BANNER)

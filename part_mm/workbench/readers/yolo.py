@@ -1,15 +1,15 @@
 """A data set in YOLO's layout: beside each photograph, or in labels/, a text file with its labelled boxes."""
 
 import re
-from collections import defaultdict
 from pathlib import Path
 
-from ...datasets.catalog import Catalog, Photo, Problem
+from ...datasets.catalog import Catalog, Problem
 from ...datasets.readers.match import Match
 from ...datasets.reading import Reading
 from ...datasets.survey import Survey, split_in, splits_named_by
 from ...photos.files import natural
 from ...utils.errors import PartError, flag
+from ..tables.examples import with_examples
 from ..tables.sheets import read_sheets
 from .boxes.cropping import box_path
 from .boxes.matching import match_boxes
@@ -46,22 +46,18 @@ def read_labelled_boxes(survey: Survey, box_file: BoxFile) -> Catalog:
         )
     photographs = {str(survey.root / path): path for path in survey.images}
     matched = match_boxes(box_file, photographs, categories=sorted(box_file.categories))
-    used = {detection.category for detections in matched.detections.values() for detection in detections}
-    classes = sorted(used, key=natural)
-    labels = {name: label for label, name in enumerate(classes)}
     split_of = _splits(survey, matched.notes)
 
-    splits: dict[str, dict[Photo, None]] = defaultdict(dict)  # Two boxes may round to the same pixels.
-    problems = []
+    examples, problems = [], []
     for file, path in photographs.items():
         if path not in split_of or not matched.detections.get(file):
             problems.append(Problem(path, f"{'without a box' if path in split_of else 'in no list'}; left out"))
             continue
         for detection in matched.detections[file]:
-            photo = Photo(box_path(survey.root, path, detection, box_file.path), labels[detection.category])
-            splits[split_of[path]][photo] = None
-    photos = {split: list(of_split) for split, of_split in splits.items()}
-    return Catalog("yolo", survey.root, classes, photos, problems, notes=matched.notes)
+            examples.append((box_path(survey.root, path, detection, box_file.path), split_of[path], detection.category))
+    catalog = Catalog("yolo", survey.root, [], {}, problems, notes=matched.notes)
+    used = {detection.category for detections in matched.detections.values() for detection in detections}
+    return with_examples(catalog, dict.fromkeys(examples), sorted(used, key=natural))  # Two boxes may round alike.
 
 
 def _splits(survey: Survey, notes: list[str]) -> dict[str, str]:

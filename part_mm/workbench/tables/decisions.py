@@ -8,15 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ...datasets.catalog import Catalog, Photo
+from ...datasets.catalog import Catalog
 from ...datasets.names import Spellings
 from ...photos.boxes import file_of
 from ...photos.content import digest, digests
-from ...photos.files import files_under, natural
+from ...photos.files import files_under
 from ...utils.errors import counted, some_of
 from ...utils.files import stamp
 from .cells import whole_number
 from .decision_table import Decision, decisions_path, read_rows, standing
+from .examples import examples_of, with_examples
 
 
 class Placement(NamedTuple):
@@ -60,7 +61,10 @@ def apply_decisions(catalog: Catalog, asked: str | None) -> Catalog:
         notes.append(f"{lapse} gone or changed: {some_of(lapsed)}.")
     problems = [problem for problem in catalog.problems if problem.path not in after]
     held_out = sum(path in before and before[path].split != "train" for path in outcome.changed)
-    return replace(_with_placements(catalog, after), problems=problems, notes=notes, decided_held_out=held_out)
+    catalog = replace(catalog, problems=problems, notes=notes, decided_held_out=held_out)
+    used = {placement.label for placement in after.values()}
+    examples = [(path, split, label) for path, (split, label) in after.items()]
+    return with_examples(catalog, examples, [name for name in catalog.classes if name in used])
 
 
 def catalog_of_decisions_alone(root: Path, asked: str | None) -> Catalog | None:
@@ -77,11 +81,7 @@ class Decider:
     def __init__(self, catalog: Catalog) -> None:
         self.root = catalog.root
         self.classes = catalog.classes
-        self.placements = {
-            photo.path: Placement(split, catalog.classes[photo.label])
-            for split, photos in catalog.splits.items()
-            for photo in photos
-        }
+        self.placements = {path: Placement(split, label) for path, split, label in examples_of(catalog)}
 
     @cached_property
     def _paths_by_digest(self) -> dict[str, list[str]]:
@@ -126,13 +126,15 @@ class Decider:
                 outcome.after.pop(path, None)
                 continue
             if decision.action == "label":
-                label = self._meant_class(decision, spellings)
+                label = self._meant_class(decision, spellings) or decision.label
                 if outcome.label_of(path) == label and label not in self.classes:
                     respelt[label] = decision.label  # To give a photograph its own class again can only mean that.
             elif path in self.placements and decision.label:
-                label = self._kept_label(decision, path, spellings)
+                # `keep` never makes a class, and does not hold against a later move to another folder.
+                meant = self._meant_class(decision, spellings) if path == decision.path else None
+                label = meant or self.placements[path].label
             elif path in labelled_by_hand and decision.label:
-                label = self._meant_class(decision, spellings)
+                label = self._meant_class(decision, spellings) or decision.label
             else:
                 continue
             spellings.add(label)
@@ -144,18 +146,10 @@ class Decider:
         outcome.lapsed = [path for path, has_lapsed in lapsed.items() if has_lapsed]
         return outcome
 
-    def _meant_class(self, decision: Decision, spellings: Spellings) -> str:
+    def _meant_class(self, decision: Decision, spellings: Spellings) -> str | None:
         """A person may have typed the label, or renamed its class since."""
-        return spellings.find(decision.label) or self._renamed_class(decision) or decision.label
-
-    def _kept_label(self, decision: Decision, path: str, spellings: Spellings) -> str:
-        """`keep` never makes a class, and does not hold against a later move to another folder."""
-        in_the_data = self.placements[path].label
-        if path != decision.path:
-            return in_the_data
-        return spellings.find(decision.label) or self._renamed_class(decision) or in_the_data
-
-    def _renamed_class(self, decision: Decision) -> str | None:
+        if known := spellings.find(decision.label):
+            return known
         paths = self._paths_by_digest.get(decision.class_example, []) if decision.class_example else []
         labels = {self.placements[path].label for path in paths}
         return labels.pop() if len(labels) == 1 else None
@@ -187,15 +181,3 @@ class Decider:
             return os.stat(new).st_ctime > datetime.fromisoformat(decision.time).timestamp() + 1
         except (OSError, ValueError):
             return False
-
-
-def _with_placements(catalog: Catalog, placements: dict[str, Placement]) -> Catalog:
-    """Classes keep their order. One without photographs goes, and new ones come last."""
-    used = {placement.label for placement in placements.values()}
-    classes = [name for name in catalog.classes if name in used]
-    classes += sorted(used - set(classes), key=natural)
-    labels = {name: label for label, name in enumerate(classes)}
-    splits = defaultdict(list)
-    for path, placement in placements.items():
-        splits[placement.split].append(Photo(path, labels[placement.label]))
-    return replace(catalog, classes=classes, splits=dict(splits))

@@ -156,7 +156,8 @@ def _words(line: str, is_image: NamesImage) -> list[str]:
 def _headed(path: Path, rows: list[Row], is_image: NamesImage, title: str = "") -> Sheet:
     """The header names a path column. Failing that, it is the last full row above the data."""
     start = next((i for i, row in enumerate(rows) if _has_image(row, is_image)), len(rows))
-    naming_a_path = [i for i in range(start) if _heads(rows[i])]
+    path_keys = set(map(key_of, PATH_COLUMNS))
+    naming_a_path = [i for i in range(start) if path_keys & set(map(key_of, rows[i].cells))]
     full = [i for i in range(start) if rows[i].filled > 1 and not rows[i].cells[0].startswith("#")]
     candidates = [i for i in naming_a_path if i in full] or full or naming_a_path
     if not candidates:
@@ -164,10 +165,6 @@ def _headed(path: Path, rows: list[Row], is_image: NamesImage, title: str = "") 
     top = candidates[-1]
     header = rows[top].cells
     return Sheet(path, header, [row for row in rows[top + 1 :] if row.cells != header], title, rows_above=top + 1)
-
-
-def _heads(row: Row) -> bool:
-    return bool(set(map(key_of, row.cells)) & set(map(key_of, PATH_COLUMNS)))
 
 
 def _matlab(path: Path) -> list[Row]:

@@ -22,6 +22,7 @@ _HEADINGS = [
     (_TOP_LEFT, ("xmin", "ymin", "width", "height")),
     (_TOP_LEFT, ("x", "y", "width", "height")),
 ]
+_SHORT = {"width": "w", "height": "h"}
 _CONFIDENCE_COLUMNS = (
     *("box_confidence", "detection_confidence", "detection_conf", "detection_score", "det_conf"),
     *("confidence", "conf"),
@@ -41,11 +42,6 @@ class BoxColumns:
     @property
     def used(self) -> list[int]:
         return [*self.columns, *self.frame_columns]
-
-    @property
-    def may_be_a_place(self) -> bool:
-        """Bare x and y could as well be where the photograph was taken, beside its size."""
-        return self.sheet.column("x") == self.columns[0]
 
     def __str__(self) -> str:
         headings = ", ".join(repr(self.sheet.heading(column)) for column in self.columns)
@@ -130,7 +126,7 @@ class BoxColumns:
 def find_box_columns(sheet: Sheet) -> BoxColumns | None:
     """None if the table has no such columns, or they are empty."""
     for prefix, (form, names) in product(("box", "bbox", ""), _HEADINGS):
-        found = [_column(sheet, prefix, name) for name in names]
+        found = [sheet.column(prefix + name, prefix + _SHORT.get(name, name)) for name in names]
         columns = [column for column in found if column is not None]
         if len(columns) == 4 and any(sheet.values(columns[0])):
             sides = [sheet.column(f"image_{side}", f"img_{side}", side) for side in ("width", "height")]
@@ -139,9 +135,3 @@ def find_box_columns(sheet: Sheet) -> BoxColumns | None:
             confidence = confidence if confidence is not None and any(sheet.values(confidence)) else None
             return BoxColumns(sheet, columns, form, frame_columns, confidence)
     return None
-
-
-def _column(sheet: Sheet, prefix: str, name: str) -> int | None:
-    if name in ("width", "height"):
-        return sheet.column(prefix + name, prefix + name[0])
-    return sheet.column(prefix + name)
