@@ -41,7 +41,6 @@ class _Share:
 
     features: dict[str, np.ndarray] = field(default_factory=dict)  # a row for each of its photographs
     unreadable: dict[int, str] = field(default_factory=dict)  # the reason, by index
-    uncached: int = 0
     computed: list[int] = field(default_factory=list)  # the indices of those uncached that could be read
 
 
@@ -76,23 +75,13 @@ class Embedder:
         return Embedded(readable, features, unreadable)
 
     def _embed_local_share(self, photos: list[Photo], wanted: Collection[str], stage: str) -> _Share:
-        catalog = self.plan.catalog
+        catalog, dtype = self.plan.catalog, self.plan.dtype
         local_indices = range(get_rank(), len(photos), get_world_size())
-        share = _Share()
-
-        def announce(uncached: int) -> None:
-            share.uncached = uncached
-
         paths = [catalog.root / photos[index].path for index in local_indices]
+        share = _Share()
+        uncached: list[int] = []  # how many, once that is known
         results = network_features(
-            self.networks,
-            self.size,
-            paths,
-            lambda _: wanted,
-            catalog.banner,
-            announce,
-            self.part_cache,
-            self.plan.dtype,
+            self.networks, self.size, paths, lambda _: wanted, catalog.banner, uncached.append, self.part_cache, dtype
         )
         for done, (position, features) in enumerate(results, 1):
             index = local_indices[position]
@@ -103,9 +92,8 @@ class Embedder:
                     if name not in share.features:
                         share.features[name] = np.zeros((len(paths), *value.shape), value.dtype)
                     share.features[name][position] = value
-            if share.uncached:  # Cached photographs come first, so progress counts only the rest.
-                cached = len(paths) - share.uncached
-                self.progress(stage, done - cached, share.uncached)
+            if any(uncached):  # Cached photographs come first, so progress counts only the rest.
+                self.progress(stage, done - (len(paths) - uncached[-1]), uncached[-1])
                 if index not in share.unreadable:
                     share.computed.append(index)
         return share

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,32 +23,28 @@ def features_for(networks: Sequence[FrozenNetwork]) -> list[str]:
 
 
 def group_training(catalog: Catalog, training: Embedded, networks: Sequence[FrozenNetwork]) -> Groups:
-    described = _described(catalog, training, _describer(catalog, networks))
+    if describer := describer_for(catalog, networks[0].renormalise.device, networks):
+        described = describe(catalog, training.photos, describer)
+    else:
+        described = Described(training.photos, _looks([training]), [])
     described.scenes = described.scenes or scenes_of(networks, training.features)  # Under PART_MM_SCENES=none.
     return described.groups(catalog)
 
 
-class OtherGroups(NamedTuple):
-    """Of the val and test photographs."""
-
-    is_leaked: np.ndarray  # for each of them
-    numbers: list[int]  # the group of each that is not
-    in_bursts: list[str]  # the paths of those that are not, and still look like a training one's next frame
-
-
 def group_others(
     catalog: Catalog, training: Embedded, others: Embedded, networks: Sequence[FrozenNetwork]
-) -> OtherGroups:
+) -> tuple[np.ndarray, list[int], list[str]]:
+    """Which val and test photographs are leaked. Of the rest: each one's group, and the next frames of training."""
     if catalog.is_official:
-        return OtherGroups(np.zeros(len(others.photos), bool), list(range(len(others.photos))), [])
+        return np.zeros(len(others.photos), bool), list(range(len(others.photos))), []
     photos = [*training.photos, *others.photos]
     is_learned = np.arange(len(photos)) < len(training.photos)
     shown = group_photographs(catalog, photos, _looks([training, others])).numbers
     is_leaked = must_not_be_scored(shown, is_learned)[~is_learned]
 
-    describer = _describer(catalog, networks)
+    describer = describer_for(catalog, networks[0].renormalise.device, networks)
     if describer is None:
-        return OtherGroups(is_leaked, shown[~is_learned][~is_leaked].tolist(), [])
+        return is_leaked, shown[~is_learned][~is_leaked].tolist(), []
     numbers: dict[Photo, int] = {}
     in_bursts = []
     learned = describe(catalog, training.photos, describer)
@@ -59,19 +54,7 @@ def group_others(
         split = describe(catalog, [photo for photo in scored if (photo in in_val) == is_val], describer)
         numbers |= zip(split.photos, split.groups(catalog).numbers.tolist(), strict=True)
         in_bursts += split.in_bursts_of(learned)
-    return OtherGroups(is_leaked, [numbers[photo] for photo in scored], sorted(in_bursts))
-
-
-def _describer(catalog: Catalog, networks: Sequence[FrozenNetwork]) -> FrozenNetwork | None:
-    return describer_for(catalog, networks[0].renormalise.device, networks)
-
-
-def _described(catalog: Catalog, embedded: Embedded, describer: FrozenNetwork | None) -> Described:
-    return (
-        describe(catalog, embedded.photos, describer)
-        if describer
-        else Described(embedded.photos, _looks([embedded]), [])
-    )
+    return is_leaked, [numbers[photo] for photo in scored], sorted(in_bursts)
 
 
 def _looks(sets: list[Embedded]) -> Looks:

@@ -33,7 +33,8 @@ def fit_and_save(options: FitOptions, draw_parts: DrawParts) -> FitResult:
     start_processes(launcher, dict(backend="nccl"), device)
     plan = plan_fit(options, device)
     describer = describer_name() if plan.catalog.splits and not plan.catalog.no_groups else None
-    needed = [name for name in dict.fromkeys([*plan.networks, describer]) if name and not plan.is_stored(name)]
+    stored = plan.earlier.backbones if plan.earlier else ()
+    needed = [name for name in dict.fromkeys([*plan.networks, describer]) if name and name not in stored]
     downloads = [download for name in needed if (download := published.to_download(name))]
     if options.work_dir and any(Path(options.work_dir).glob("*.pth")):
         raise PartError(
@@ -56,7 +57,11 @@ def fit_and_save(options: FitOptions, draw_parts: DrawParts) -> FitResult:
         with occupying(folder, is_new):
             fitted = run_with_progress(plan, options.progress)
             assert fitted is not None
-            result = _save(plan, fitted, folder, draw_parts)
+            result = FitResult.of(folder / MODEL_FILE, fitted, plan)
+            fitted.model_file().save(result.checkpoint)
+            if result.parts:
+                draw_parts(fitted.network, [catalog.root / path for path in _to_picture(fitted)], folder / PARTS_FILE)
+            result.save(folder / FIT_FILE)
         print_once(result.summary(fitted.grouped_by))
     else:
         run_with_progress(plan, options.progress)
@@ -72,16 +77,6 @@ def run_with_progress(plan: FitPlan, progress: Progress | None) -> Fitted | None
     except KeyboardInterrupt:
         advice = "What was embedded is in the cache: the same command goes on from there."
         raise Interrupted(f"Interrupted. {advice}") from None
-
-
-def _save(plan: FitPlan, fitted: Fitted, folder: Path, draw_parts: DrawParts) -> FitResult:
-    network = fitted.network
-    result = FitResult.of(folder / MODEL_FILE, fitted, plan)
-    fitted.model_file().save(result.checkpoint)
-    if result.parts:
-        draw_parts(network, [plan.catalog.root / path for path in _to_picture(fitted)], folder / PARTS_FILE)
-    result.save(folder / FIT_FILE)
-    return result
 
 
 def _to_picture(fitted: Fitted) -> list[str]:

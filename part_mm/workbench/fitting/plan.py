@@ -38,17 +38,13 @@ TIGHTEST_FRAMING = 0.2
 _SETTLES_PARTS = 100  # If this many photographs showed no steady parts, an update does not look again.
 
 
-class StoredBackbone(NamedTuple):
-    arguments: dict[str, Any]  # of its `FrozenNetwork`
-    weights: dict[str, Tensor]
-
-
 class EarlierFit(NamedTuple):
     path: str | Path
     card: ModelCard
     record: FitRecord
     prototypes: Prototypes | None
-    backbones: dict[str, StoredBackbone]  # by name. They serve again, so an update downloads nothing
+    # By name: the arguments and the weights of each `FrozenNetwork`. They serve again, so an update downloads nothing.
+    backbones: dict[str, tuple[dict[str, Any], dict[str, Tensor]]]
     name_embeddings: dict[str, Tensor]
 
     @classmethod
@@ -59,7 +55,7 @@ class EarlierFit(NamedTuple):
         if stored.card.part_names:
             prototypes = Prototypes(*(stored.weights[f"head.parts.{name}"] for name in Prototypes._fields))
         backbones = {
-            arguments["name"]: StoredBackbone(dict(arguments), within(stored.weights, f"backbone.members.{index}."))
+            arguments["name"]: (dict(arguments), within(stored.weights, f"backbone.members.{index}."))
             for index, arguments in enumerate(stored.card.config["model"]["backbone"]["members"])
         }
         return cls(path, stored.card, record, prototypes, backbones, stored.name_embeddings)
@@ -94,9 +90,6 @@ class FitPlan:
     earlier: EarlierFit | None
     taxonomy: Taxonomy | None = None
     dispensable: Sequence[str] = ()  # backbones that the earlier model left out, and that are tried again if at hand
-
-    def is_stored(self, backbone: str) -> bool:
-        return self.earlier is not None and backbone in self.earlier.backbones
 
     @property
     def known_by_name(self) -> list[str]:
@@ -248,8 +241,10 @@ def _plan_parts(options: FitOptions, backbones: list[str], earlier: EarlierFit |
         finder = earlier.card.config["model"]["backbone"]["finder"]
         plan = PartsPlan(count, earlier.card.part_names, finder, earlier.prototypes)
     else:
-        finder = _part_finder(backbones, may_add_one=bool(options.parts or options.part_names)) if count else None
-        plan = PartsPlan(count, [numbered(k) for k in range(1, count + 1)], finder)
+        finders = [name for name in backbones if (family := published.frozen_family(name)) and family.finds_parts]
+        if options.parts or options.part_names:  # Only on request is another backbone run for the parts alone.
+            finders.append(PART_FINDER)
+        plan = PartsPlan(count, [numbered(k) for k in range(1, count + 1)], finders[0] if count and finders else None)
 
     was_off = earlier is not None and earlier.card.config["parts_are_off"]
     plan.are_off = options.parts == 0 or (options.parts is None and was_off)
@@ -270,12 +265,3 @@ def _default_part_count(earlier: EarlierFit | None) -> int:
     if len(earlier.record.training_rows()) >= _SETTLES_PARTS:
         return 0
     return earlier.card.config["asked_parts"]
-
-
-def _part_finder(backbones: list[str], may_add_one: bool) -> str | None:
-    """Another backbone is run for the parts alone only if the user asked for parts."""
-    for name in backbones:
-        family = published.frozen_family(name)
-        if family and family.finds_parts:
-            return name
-    return PART_FINDER if may_add_one else None

@@ -48,7 +48,10 @@ class FitResult:
     @classmethod
     def of(cls, checkpoint: Path, fitted: Fitted, plan: FitPlan) -> "FitResult":
         card, record, solution = fitted.network.card, fitted.record, fitted.solution
-        notes = [*fitted.notes, *_notes_on_the_score(fitted), *_notes_on_the_splits(fitted)]
+        notes = [*fitted.notes, *_notes_on_the_score(fitted)]
+        held_out = record.held_out_split()
+        if labels := [label for label, split in zip(record.labels, record.splits, strict=True) if split == held_out]:
+            notes += on_unscored_classes(card.classes, labels)
         if not solution.knows_strangers and len(record.learned_labels()) == len(card.classes):
             notes.append('There are too few photographs to place the threshold of "unknown".')
         accuracies, on_bursts = _with_the_leading_first(fitted, _accuracies(fitted))
@@ -171,10 +174,3 @@ def _notes_on_the_score(fitted: Fitted) -> list[str]:
         "which cannot leave out a photograph or a group that is most of its class. Photograph other specimens of "
         f"{some_of([classes[label] for label, _ in unscored.most_common()])}."
     ]
-
-
-def _notes_on_the_splits(fitted: Fitted) -> list[str]:
-    record = fitted.record
-    leading = record.held_out_split()
-    labels = [label for label, split in zip(record.labels, record.splits, strict=True) if split == leading]
-    return on_unscored_classes(fitted.network.card.classes, labels) if labels else []

@@ -130,7 +130,12 @@ def _finished(
         part_names=list(plan.parts.names) if prototypes else [],
         taxonomy=plan.taxonomy,
     )
-    not_at_hand = [name for name in plan.networks if name not in loaded]
+    notes = _notes(plan, network.card)
+    for name in plan.networks:
+        if name not in loaded:
+            notes.append(f"{name} is not tried again: the earlier model left it out, and it cannot be downloaded.")
+    if learned.lacks_text_tower:
+        notes.append("The classes' names are not used: SigLIP 2's text encoder cannot be downloaded.")
     return Fitted(
         network=network.to(plan.device).eval(),
         record=record,
@@ -138,7 +143,7 @@ def _finished(
         groups=np.array([*record.groups, *held_out.groups], int),
         grouped_by=learned.grouped_by,
         embedded=len(embedder.computed),
-        notes=[*_notes(plan, network.card), *_notes_on_downloads(not_at_hand, learned)],
+        notes=notes,
         name_embeddings=learned.name_embeddings,
     )
 
@@ -148,7 +153,7 @@ def _load_backbones(plan: FitPlan) -> list[Backbone]:
     backbones = []
     for name in plan.networks:
         try:
-            backbones.append(_stored_backbone(plan, name) or Backbone(*published.load_network(name)))
+            backbones.append(_load_backbone(plan, name))
         except CannotDownload:
             if name not in plan.dispensable:
                 raise
@@ -158,9 +163,9 @@ def _load_backbones(plan: FitPlan) -> list[Backbone]:
     return sorted(backbones, key=lambda backbone: sum(weight.numel() for weight in backbone.network.parameters()))
 
 
-def _stored_backbone(plan: FitPlan, name: str) -> Backbone | None:
+def _load_backbone(plan: FitPlan, name: str) -> Backbone:
     if plan.earlier is None or name not in plan.earlier.backbones:
-        return None
+        return Backbone(*published.load_network(name))
     arguments, weights = plan.earlier.backbones[name]
     with SkipRandomWeights():
         network = FrozenNetwork(**arguments)
@@ -214,16 +219,6 @@ def _likely_wrong_labels(
         for path, label, (rival, margin) in zip(record.paths, record.labels, margins, strict=True)
         if margin < 0
     ]
-
-
-def _notes_on_downloads(not_at_hand: list[str], learned: Learned) -> list[str]:
-    notes = [
-        f"{name} is not tried again: the earlier model left it out, and it cannot be downloaded."
-        for name in not_at_hand
-    ]
-    if learned.lacks_text_tower:
-        notes.append("The classes' names are not used: SigLIP 2's text encoder cannot be downloaded.")
-    return notes
 
 
 def _notes(plan: FitPlan, card: ModelCard) -> list[str]:

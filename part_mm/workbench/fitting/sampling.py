@@ -4,13 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ...compat.distributed import from_the_first_process
 from ...datasets.catalog import Catalog, Photo
 from ..recognizers.frozen import FrozenNetwork
 from .choosing import crop_is_clearly_better
-from .embedding import Embedded, Embedder
+from .embedding import Embedder
 from .finding_parts import by_content
 from .grouping import features_for, group_training
 from .learning import learn
@@ -31,22 +30,22 @@ def choose_framing(embedder: Embedder, networks: list[FrozenNetwork]) -> None:
     whole = embedder.embed(_sample(catalog, FRAMING_SAMPLE), features_for(networks), stage, is_sample=True)
     if len({photo.label for photo in whole.photos}) < 2:
         return
-    groups = from_the_first_process(lambda: group_training(catalog, whole, networks).numbers)
+    groups = torch.from_numpy(from_the_first_process(lambda: group_training(catalog, whole, networks).numbers))
+    labels = torch.from_numpy(np.unique([photo.label for photo in whole.photos], return_inverse=True)[1])
+
+    def gains(network: FrozenNetwork) -> bool:
+        cropped = embedder.embed(whole.photos, [f"{network.name}/embedding"], stage, is_sample=True)
+        if cropped.photos != whole.photos:  # A file has gone meanwhile, and the main pass will say so.
+            return False
+        before, after = (each.embeddings([network])[network.name] for each in (whole, cropped))
+        return from_the_first_process(lambda: crop_is_clearly_better(before, after, labels, groups))
+
     for network in unframed:
         network.framing = MIDDLE
-        cropped = embedder.embed(whole.photos, [f"{network.name}/embedding"], stage, is_sample=True)
-        if not _gains(network, whole, cropped, torch.from_numpy(groups)):
+        if not gains(network):
             network.framing = 1.0
             break
     plan.chosen_framing |= {network.name: network.framing for network in unframed}
-
-
-def _gains(network: FrozenNetwork, whole: Embedded, cropped: Embedded, groups: Tensor) -> bool:
-    if cropped.photos != whole.photos:  # A file has gone meanwhile, and the main pass will say so.
-        return False
-    labels = torch.from_numpy(np.unique([photo.label for photo in whole.photos], return_inverse=True)[1])
-    embeddings = [each.embeddings([network])[network.name] for each in (whole, cropped)]
-    return from_the_first_process(lambda: crop_is_clearly_better(embeddings[0], embeddings[1], labels, groups))
 
 
 def worth_running(embedder: Embedder, offered: list[FrozenNetwork]) -> list[FrozenNetwork]:

@@ -78,10 +78,8 @@ class Stack:
         weights = torch.zeros(num_classes, len(data.mean))
         if reader:
             weights[:, data.channels[reader]] = names_weights(names[reader])
-        classifier = LinearClassifier(
-            weights * data.spread, weights @ data.mean
-        )  # embedding = features x spread + mean
-        return cls(data, labels, num_classes, classifier, reader)
+        # embedding = features x spread + mean
+        return cls(data, labels, num_classes, LinearClassifier(weights * data.spread, weights @ data.mean), reader)
 
     def of_photographed_classes(self) -> "Stack":
         classes, labels = self.labels.unique(return_inverse=True)

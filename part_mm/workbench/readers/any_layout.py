@@ -63,9 +63,8 @@ def _box_file(root: Path, asked: Reading) -> BoxFile | None:
 
 def _read_with_boxes(survey: Survey, asked: Reading, box_file: BoxFile, level: str, advice: str) -> Catalog:
     """Labelled boxes are the data set. A detector's boxes crop the photographs that something else labels."""
-    has_other_labels = asked.layout not in (None, "table", "yolo") or asked.box_categories
-    if asked.table and not str(box_file.path).endswith(asked.table):
-        has_other_labels = True
+    names_another_table = asked.table and not str(box_file.path).endswith(asked.table)
+    has_other_labels = names_another_table or asked.layout not in (None, "table", "yolo") or asked.box_categories
     if has_other_labels or not box_file.holds_labels:
         return cropped_to(read_or_look_above(survey, asked, level, advice, _read), box_file, asked)
     if asked.box_threshold is not None:
