@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from ..datasets.reading import NONE, Reading
-from ..utils.errors import PartError
-from ..utils.options import help_of_arguments, refuse_number_format
+from ..utils.options import help_of_arguments
 
 _ONLY_IN_PYTHON = ("channels", "progress", "reading")
 _SPELLINGS = {"from_model": "--from", "with_panels": "--panels"}
@@ -32,14 +31,6 @@ class _Overrides(argparse.Action):
         DictAction(self.option_strings, self.dest)(parser, namespace, values)
 
 
-def share(text: str) -> float:
-    try:
-        refuse_number_format(text)
-    except PartError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    return float(text)
-
-
 def _refuse_precision(text: str) -> None:
     raise argparse.ArgumentTypeError(f"the number format is now --dtype, so pass --dtype {text}")
 
@@ -53,7 +44,6 @@ _SPECIAL: dict[tuple[str | None, str], dict[str, Any]] = {
     ("train", "resume"): dict(nargs="?", const=True, metavar="FILE"),
     ("fit", "part_names"): dict(type=lambda text: text.split(",")),
     ("compare", "names"): dict(nargs="+", metavar="NAME"),
-    ("save_predictions", "precision"): dict(type=share),
 }
 
 

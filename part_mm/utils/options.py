@@ -8,7 +8,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable
-from typing import Any, Literal, ParamSpec, TypeVar, get_args
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from .errors import PartError
 
@@ -45,11 +45,3 @@ def help_of_arguments(documented: Any) -> dict[str, str]:
     section = (inspect.getdoc(documented) or "").partition("Args:")[2]
     entries = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", section, re.MULTILINE)
     return {name: " ".join(text.split()) for name, text in entries}
-
-
-def refuse_number_format(precision: object) -> None:
-    if isinstance(precision, str) and precision in ("auto", *get_args(NumberFormat)):
-        raise PartError(
-            f"--precision is the share of right answers, such as 0.95. For the number format, pass --dtype {precision} "
-            f'or, in Python, dtype="{precision}".'
-        )

@@ -38,12 +38,7 @@ def test_the_flags_on_reading_data_come_last(name, capsys):
     assert not re.search(r"^  --layout", before, re.MULTILINE)
 
 
-def test_a_number_format_given_as_precision_is_sent_to_dtype(trained, tinted, capsys):
-    with pytest.raises(SystemExit):
-        main(["predict", str(trained.checkpoint), str(tinted), "--precision", "bfloat16"])
-    assert "pass --dtype bfloat16" in capsys.readouterr().err
-    with pytest.raises(part_mm.PartError, match='dtype="auto"'):
-        part_mm.predict(trained.checkpoint, tinted, precision="auto")
+def test_a_number_format_given_as_precision_is_sent_to_dtype(capsys):
     with pytest.raises(SystemExit):
         main(["train", "--precision", "float16"])
     assert "pass --dtype float16" in capsys.readouterr().err

@@ -25,6 +25,7 @@ class Embedded:
     photos: list[Photo]  # those that can be read
     features: dict[str, np.ndarray]  # by name, a row for each of the photographs
     unreadable: list[Problem]
+    dtype: torch.dtype | None = None  # that the networks ran in
 
     @property
     def digests(self) -> list[str]:
@@ -72,7 +73,7 @@ class Embedder:
             features = {name: np.delete(rows, list(reasons), 0) for name, rows in features.items()}
         self.computed.update(photos[index].path for share in shares for index in share.computed)
         readable = [photo for index, photo in enumerate(photos) if index not in reasons]
-        return Embedded(readable, features, unreadable)
+        return Embedded(readable, features, unreadable, self.plan.dtype)
 
     def _embed_local_share(self, photos: list[Photo], wanted: Collection[str], stage: str) -> _Share:
         catalog, dtype = self.plan.catalog, self.plan.dtype

@@ -24,7 +24,7 @@ def features_for(networks: Sequence[FrozenNetwork]) -> list[str]:
 
 def group_training(catalog: Catalog, training: Embedded, networks: Sequence[FrozenNetwork]) -> Groups:
     if describer := describer_for(catalog, networks[0].renormalise.device, networks):
-        described = describe(catalog, training.photos, describer)
+        described = describe(catalog, training.photos, describer, training.dtype)
     else:
         described = Described(training.photos, _looks([training]), [])
     described.scenes = described.scenes or scenes_of(networks, training.features)  # Under PART_MM_SCENES=none.
@@ -47,11 +47,11 @@ def group_others(
         return is_leaked, shown[~is_learned][~is_leaked].tolist(), []
     numbers: dict[Photo, int] = {}
     in_bursts = []
-    learned = describe(catalog, training.photos, describer)
+    learned = describe(catalog, training.photos, describer, training.dtype)
     scored = list(compress(others.photos, ~is_leaked))
     in_val = set(catalog.splits.get("val", []))
     for is_val in True, False:  # Each split is grouped alone, as `report` groups it.
-        split = describe(catalog, [photo for photo in scored if (photo in in_val) == is_val], describer)
+        split = describe(catalog, [photo for photo in scored if (photo in in_val) == is_val], describer, training.dtype)
         numbers |= zip(split.photos, split.groups(catalog).numbers.tolist(), strict=True)
         in_bursts += split.in_bursts_of(learned)
     return is_leaked, [numbers[photo] for photo in scored], sorted(in_bursts)

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 from mmpretrain.models import ImageClassifier
 
+from ...compat.devices import exact_float32
 from ...photos.drawing import contact_sheet, draw_parts
 from ...photos.images import fit_within, read_image, write_image
 from ...utils.files import replacing
@@ -25,6 +26,7 @@ def write_parts_picture(network: ImageClassifier, photographs: list[Path], out: 
 
 
 @torch.no_grad()
+@exact_float32()
 def write_discovered_parts(checkpoint: Path, photographs: list[Path], columns: int, out: Path) -> None:
     """The parts that a model from `train` discovers in its view of each photograph."""
     recognizer = recognizer_for(checkpoint, with_parts=True)

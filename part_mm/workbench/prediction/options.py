@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from ...formats.taxonomy import Taxonomy
 from ...utils.errors import PartError
-from ...utils.options import refuse_number_format
 from ..arguments import require_types
 
 if TYPE_CHECKING:
@@ -46,7 +45,6 @@ class AnswerOptions:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
-        refuse_number_format(self.precision)
         require_types(type(self), **vars(self))
         if not isinstance(self.taxonomy, str | os.PathLike | Taxonomy | None):
             raise PartError('A taxonomy is the path of a table, or "none".')

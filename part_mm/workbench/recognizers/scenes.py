@@ -67,11 +67,13 @@ def describer_for(catalog: Catalog, device: torch.device, at_hand: Iterable[nn.M
         ) from error
 
 
-def describe(catalog: Catalog, photos: Sequence[Photo], describer: FrozenNetwork) -> Described:
+def describe(
+    catalog: Catalog, photos: Sequence[Photo], describer: FrozenNetwork, dtype: torch.dtype | None = None
+) -> Described:
     """Each of the photographs must be readable."""
     names = [THUMBNAIL, TIME, scene_feature(describer)]
     paths = [catalog.root / photo.path for photo in photos]
-    results = network_features([describer], describer.size, paths, lambda _: names, catalog.banner)
+    results = network_features([describer], describer.size, paths, lambda _: names, catalog.banner, dtype=dtype)
     rows = {}
     for index, features in tqdm(results, "Looking for bursts", len(paths), leave=False, disable=None):
         if isinstance(features, UnreadableImage):

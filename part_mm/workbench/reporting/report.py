@@ -182,8 +182,8 @@ def _groups(
     describer = None if catalog.is_official else describer_for(catalog, recognizer.device, recognizer.network.modules())
     if describer is None:
         return [seen.groups.get(image.path, -1 - row) for row, image in enumerate(images)], 0
-    scored = describe(catalog, [Photo(image.path, image.label) for image in images], describer)
-    in_bursts = scored.in_bursts_of(describe(catalog, seen.learned, describer))
+    scored = describe(catalog, [Photo(image.path, image.label) for image in images], describer, recognizer.dtype)
+    in_bursts = scored.in_bursts_of(describe(catalog, seen.learned, describer, recognizer.dtype))
     return scored.groups(catalog).numbers.tolist(), len(in_bursts)
 
 

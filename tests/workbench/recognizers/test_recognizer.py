@@ -167,5 +167,6 @@ def test_for_a_trained_model_a_distant_class_outranks_a_slip_between_twins(train
 def test_nothing_outside_loading_asks_for_a_models_kind():
     asks = re.compile(r"card\.fit\b|(Trained|Fitted)Recognizer")
     files = {path.name for path in (ROOT / "part_mm/workbench").rglob("*.py") if asks.search(path.read_text())}
-    reads_a_fits_record = {"classifier.py", "guide.py", "report.py", "review.py", "session.py", "updates.py"}
+    reads_a_fits_record = {"classifier.py", "grouped_figure.py", "guide.py", "held_out.py", "report.py"}
+    reads_a_fits_record |= {"places.py", "review.py", "session.py", "updates.py"}  # the server
     assert files == {"loading.py", "fitted.py", "trained.py"} | reads_a_fits_record
