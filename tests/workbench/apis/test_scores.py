@@ -96,7 +96,10 @@ def test_every_command_gives_the_test_splits_true_score(kind, request, overlappi
         part_mm.report(result.checkpoint, overlapping, "out", reading=dict(no_groups=True)),
         sorted(OVERLAPPING),
     )
-    interval = binomtest(int(right.sum()), 40).proportion_ci(method="wilson")
+    counted = binomtest(int(right.sum()), 40)
+    wilson, exact = counted.proportion_ci(method="wilson"), counted.proportion_ci(0.9, "exact")
+    interval = min(wilson.low, exact.low), max(wilson.high, exact.high)
+    rows = part_mm.predict(result.checkpoint, overlapping / "test")
     assert figures["accuracy"] == dict(
         top1=pytest.approx(top1),
         interval=pytest.approx([100 * end for end in interval]),
@@ -104,6 +107,8 @@ def test_every_command_gives_the_test_splits_true_score(kind, request, overlappi
         images=40,
         groups=40,
         mean_recall=pytest.approx(100 * metrics.balanced_accuracy_score(labels, predicted)),
+        unknown=sum(row.label == "unknown" for row in rows),
+        right_labels=sum(row.label == row.path.split("/")[-2] for row in rows),
     )
     precision, recall, _, support = metrics.precision_recall_fscore_support(labels, predicted, labels=classes)
     assert {row["class"]: [row["precision"], row["recall"], row["images"]] for row in figures["recall"]} == {
