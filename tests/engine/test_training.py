@@ -88,7 +88,7 @@ def test_testing_refuses_other_classes(birds, trained, tmp_path):
 
 def test_model_pth_holds_inference_weights_and_describes_itself(trained):
     content = torch.load(trained.checkpoint, weights_only=True)
-    assert content["format_version"] == 4
+    assert content["format_version"] == 5
     assert not any(key.startswith("head.parts.") for key in content["state_dict"])
     assert content["classes"][0] == "red-billed blue-barred"
     assert (content["preprocessing"]["resize"], content["preprocessing"]["crop"]) == (37, 32)
