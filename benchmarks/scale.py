@@ -98,7 +98,7 @@ def write_boards(root: Path, count: int) -> None:
     """Ten pieces in each photograph of one board. A piece often stands where it stood in another photograph."""
     random = np.random.default_rng(0)
     squares = np.indices((1360, 2040)) // np.array([170, 255])[:, None, None]
-    board = np.uint8([[150, 180, 200], [60, 110, 70]])[squares.sum(0) % 2]
+    board = np.array([[150, 180, 200], [60, 110, 70]], np.uint8)[squares.sum(0) % 2]
     pieces = [draw_bird(species, random, 120) for species in SPECIES]
     rows = ["path,label,box_x,box_y,box_width,box_height"]
     for i in range(count):

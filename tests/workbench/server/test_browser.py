@@ -427,6 +427,11 @@ def test_two_live_servers_on_one_model_and_an_earlier_batch(week, browser):
         before = decided()
         browser.press("x")
         browser.until("#error", "That decision was not saved")
+        browser.execute_async_script(
+            "Promise.all([import('./actions.js'), import('./label.js')])"
+            ".then(([actions, label]) => actions.inTurn(label.loadLabel)).then(arguments[0])"
+        )  # as a poll that was on its way
+        assert "That decision was not saved" in browser.one("#error").text
         assert decided() == before
 
         browser.switch_to.window(first_window)

@@ -4,8 +4,13 @@ import { el, find, tell } from "./dom.js";
 const KEY_NAMES = { ArrowRight: "→", ArrowLeft: "←" };
 let queue = Promise.resolve();
 
+/** That the server is away never replaces another error, which may tell of a decision that was not saved. */
+function report(error) {
+  if (!(error.isAway && find("#error").textContent)) tell(error.message, true);
+}
+
 export function inTurn(work) {
-  queue = queue.then(work).catch((error) => tell(error.message, true));
+  queue = queue.then(work).catch(report);
   return queue;
 }
 
