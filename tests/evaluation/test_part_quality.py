@@ -111,7 +111,7 @@ def test_the_benchmark_of_parts_gives_the_test_commands_figures(cub, tiny, monke
 
     everywhere = Prototypes(torch.nn.functional.pad(torch.zeros(128), (0, 1), value=1), torch.eye(128)[:3])
     monkeypatch.setattr(
-        "part_mm.workbench.fitting.finding_parts._steady_parts", lambda *_: everywhere
+        "part_mm.workbench.fitting.finding_parts.steady_parts", lambda *_: everywhere
     )  # Random weights have none.
     fitted = part_mm.fit(cub, backbone="tiny-dino", parts=3)
     metrics = part_mm.test(fitted.checkpoint, part_metrics=True).metrics

@@ -58,7 +58,7 @@ def test_prototypes_learn_to_copy_a_teacher():
 def test_a_run_with_a_teacher_needs_none_afterwards(tiny, tinted, tmp_path, monkeypatch):
     parts = Prototypes(torch.nn.functional.pad(torch.zeros(128), (0, 1), value=1), torch.eye(128)[:2])
     monkeypatch.setattr(
-        "part_mm.workbench.fitting.finding_parts._steady_parts", lambda *_: parts
+        "part_mm.workbench.fitting.finding_parts.steady_parts", lambda *_: parts
     )  # Random weights have none.
     teacher = part_mm.fit(tinted, "teacher", backbone="tiny-dino", parts=2).checkpoint
     taught = {**PROTOTYPES, "default_hooks.teacher": dict(type="PartTeacherHook", teacher=str(teacher))}

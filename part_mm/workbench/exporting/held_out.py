@@ -50,7 +50,7 @@ def _of_trained(recognizer: Recognizer, catalog: Catalog, in_int8: Run) -> HeldO
 def _of_fitted(recognizer: Recognizer, root: Path | None, in_int8: Run) -> HeldOutAnswers:
     """The graph's classifier has learned the training photographs, so its own answers on them would flatter.
 
-    Each keeps its cross-validated logits, plus the linear classifier's response to the error of its int8 embedding.
+    Each keeps its cross-validated logits, plus the linear classifier's response to the error of its int8 features.
     That is close to running the fold's classifier, which shares nine tenths of the photographs. A `KernelCorrection`
     is left out of the response, since any error moves a photograph off the peak of its own kernel.
     """
@@ -66,19 +66,23 @@ def _of_fitted(recognizer: Recognizer, root: Path | None, in_int8: Run) -> HeldO
     judged = [row for row in record.training_rows() if record.predicted[row] >= 0]
     judged = judged[:: 1 + len(judged) // (MOST_CROSS_VALIDATED + 1)]
     in_float32 = recognizer.cached_outputs([paths[row] for row in judged])
-    weight = recognizer.network.head.fc.weight.detach().numpy()  # (K,D)
-    offsets = {}  # by row: the cross-validated logits (K,) less the response to the float32 embedding
+    head = recognizer.network.head
+
+    def response(outputs: Outputs) -> np.ndarray:  # (K,)
+        return head.fc.weight.detach().numpy() @ outputs.embedding if head.correction else outputs.logits
+
+    offsets = {}  # by row: the cross-validated logits (K,) less the response in float32
     for index, outputs in in_float32:
         assert isinstance(outputs, Outputs)
         row = judged[index]
         cross_validated = _logits(record.best_classes[row], record.best_scores[row], len(card.classes))
-        offsets[row] = recognizer.temperature * cross_validated - weight @ outputs.embedding
+        offsets[row] = recognizer.temperature * cross_validated - response(outputs)
 
     rows = [*judged, *range(len(record.training_rows()), len(paths))]
     predicted, scores = [-1] * len(paths), [0.0] * len(paths)
     for index, outputs in in_int8([paths[row] for row in rows]):
         row = rows[index]
-        logits = offsets[row] + weight @ outputs.embedding if row in offsets else outputs.logits
+        logits = offsets[row] + response(outputs) if row in offsets else outputs.logits
         answer = score_image(record.paths[row], record.splits[row], record.labels[row], logits, recognizer.temperature)
         predicted[row], scores[row] = answer.predicted, answer.score
     network = copy.copy(recognizer.network)  # with the same weights, so that the model's own rule picks the answers

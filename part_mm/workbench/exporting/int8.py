@@ -21,7 +21,7 @@ def quantised(proto: Any, batches: Iterable[np.ndarray]) -> Any:
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in proto.graph.value_info}
-    weights = {tensor.name for tensor in proto.graph.initializer}
+    weights = {tensor.name for tensor in proto.graph.initializer if len(tensor.dims) == 2}
     products = [n for n in proto.graph.node if n.op_type == "MatMul" and n.input[1] in weights]
     on_tokens = [n for n in products if ranks.get(n.input[0], 0) > 2]
     if not on_tokens:

@@ -9,8 +9,7 @@ from mmpretrain.registry import MODELS
 from ...formats.preprocessing import Preprocessing
 from ...models.families import IMAGENET
 from ..recognizers.frozen import FrozenBackbones, FrozenNetwork
-from ..recognizers.linear_head import PrototypeParts
-from ..recognizers.prototypes import Prototypes
+from ..recognizers.prototypes import PrototypeParts, Prototypes
 from .plan import FitPlan
 from .solving import Solution
 
@@ -39,12 +38,13 @@ def assemble(
         parts_config = dict(num_parts=num_parts, channels=channels)
         head.parts = PrototypeParts(**parts_config)
         head.parts.load_state_dict(prototypes._asdict())
+    pooling = None if head.part_weight is None else parts_config
 
     networks = [backbone.network for backbone in backbones]
     members = [{**backbone.arguments, "framing": backbone.network.framing} for backbone in backbones]
     model_config = dict(
         type="ImageClassifier",
-        backbone=dict(type="FrozenBackbones", members=members, used=used, finder=finder),
+        backbone=dict(type="FrozenBackbones", members=members, used=used, finder=finder, pooling=pooling),
         neck=dict(type="BlendNeck", channels=[network.channels for network in networks if network.name in used]),
         head=dict(
             type="LinearHead",
@@ -54,11 +54,14 @@ def assemble(
             correction_size=len(head.correction.keys) if head.correction else 0,
             parts=parts_config,
             unknown_below=head.unknown_below,
+            pooled_channels=0 if head.part_weight is None else head.part_weight.shape[1],
         ),
     )
     config = _config(plan, model_config, size)
     preprocessor = MODELS.build(dict(type="ClsDataPreprocessor", **config.data_preprocessor))
-    backbone = FrozenBackbones(networks, used, finder)
+    backbone = FrozenBackbones(networks, used, finder, pooling)
+    if prototypes and backbone.pooling:
+        backbone.pooling.load_state_dict(prototypes._asdict())
     return ImageClassifier(backbone, solution.neck, head, data_preprocessor=preprocessor), config
 
 

@@ -127,6 +127,7 @@ def _settings(card: ModelCard) -> dict[str, str]:
     return {
         "Backbones": " and ".join(f"{member['name']} on {in_words(member.get('framing', 1))}" for member in used),
         "Parts": ", ".join(card.part_names) or "none",
+        "Parts help to classify": "yes" if backbone.get("pooling") else "no",
         'The threshold of "unknown"': f"{head['unknown_below']:g}",
     }
 

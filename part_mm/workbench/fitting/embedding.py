@@ -14,8 +14,9 @@ from ...datasets.groups.audit import refuse_unreadable
 from ...photos.images import UnreadableImage
 from ..recognizers.batching import DIGEST
 from ..recognizers.frozen import FrozenNetwork
-from ..recognizers.frozen_features import network_features
+from ..recognizers.frozen_features import POOLED, network_features
 from ..recognizers.part_cache import PartCache
+from ..recognizers.prototypes import Prototypes
 from .options import Progress
 from .plan import FitPlan
 
@@ -35,6 +36,10 @@ class Embedded:
     def embeddings(self, networks: Sequence[FrozenNetwork]) -> dict[str, Tensor]:
         return {network.name: torch.from_numpy(self.features[f"{network.name}/embedding"]) for network in networks}
 
+    @property
+    def pooled(self) -> Tensor | None:
+        return torch.from_numpy(self.features[POOLED]) if POOLED in self.features else None
+
 
 @dataclass
 class _Share:
@@ -53,6 +58,10 @@ class Embedder:
         self.size = max(network.size for network in networks if network.name in plan.backbones)
         self.part_cache: PartCache | None = None  # once the parts are known
         self.computed: set[str] = set()  # the paths of the photographs that were not in the cache
+
+    def cache_of(self, prototypes: Prototypes) -> PartCache:
+        finder = next(network for network in self.networks if network.name == self.plan.parts.finder)
+        return PartCache(finder, prototypes, self.size, self.plan.dtype, self.plan.catalog.banner)
 
     def embed(self, photos: list[Photo], wanted: Collection[str], stage: str, is_sample: bool = False) -> Embedded:
         """Every process must call it, and gets the whole result. A sample's unreadable files are named later."""

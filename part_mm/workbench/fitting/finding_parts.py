@@ -38,10 +38,14 @@ def find_prototypes(embedder: Embedder, also_wanted: Sequence[str]) -> Prototype
         return None
     embedder.progress("Finding parts", 0, 0)
     tokens, attention = (torch.from_numpy(embedded.features[name]) for name in names)
-    return from_the_first_process(lambda: _steady_parts(tokens.float(), attention.float(), plan.parts.count))
+    prototypes = from_the_first_process(lambda: steady_parts(tokens.float(), attention.float(), plan.parts.count))
+    if prototypes:
+        paths = [plan.catalog.root / photo.path for photo in embedded.photos]
+        embedder.cache_of(prototypes).put(paths, embedded.digests, tokens, attention)
+    return prototypes
 
 
-def _steady_parts(tokens: Tensor, attention: Tensor, num_parts: int) -> Prototypes | None:
+def steady_parts(tokens: Tensor, attention: Tensor, num_parts: int) -> Prototypes | None:
     prototypes = fit_prototypes(tokens, attention, num_parts)
     if prototypes is None or steadiness(grid_labels(tokens, attention, prototypes)) < STEADY:
         return None

@@ -28,6 +28,7 @@ class HeldOut:
     groups: list[int] = field(default_factory=list)
     unscored: list[str] = field(default_factory=list)  # the paths of the others, which share a group with training
     in_bursts: list[str] = field(default_factory=list)  # the paths of those that look like next frames of training
+    pooled: Tensor | None = None  # their parts, where those were tried
 
     @classmethod
     def of(
@@ -41,6 +42,7 @@ class HeldOut:
         in_val = set(catalog.splits.get("val", []))
         return cls(
             embeddings=embeddings[torch.from_numpy(~is_seen)],
+            pooled=None if others.pooled is None else others.pooled[torch.from_numpy(~is_seen)],
             photos=photos,
             digests=list(compress(others.digests, ~is_seen)),
             splits=["val" if photo in in_val else "test" for photo in photos],
@@ -57,6 +59,10 @@ class HeldOut:
     def val_rows(self) -> list[int]:
         return [row for row, split in enumerate(self.splits) if split == "val"]
 
+    def features(self, rows: Tensor | list[int]) -> tuple[Tensor, ...]:
+        """As the head takes them."""
+        return tuple(each[rows] for each in (self.pooled, self.embeddings) if each is not None)
+
     @torch.no_grad()
     def calibrate(self, solution: Solution) -> None:
         """The val answers add to the cross-validated ones, and each kind weighs by its count."""
@@ -68,7 +74,7 @@ class HeldOut:
         embeddings = self.embeddings[rows]
         # A weighted geometric mean, in which the cross-validated answers' own temperature is 1.
         weight = len(rows) / (cross_validated + len(rows))
-        temperature = fit_temperature(head((embeddings,)), self.labels[rows]) ** weight
+        temperature = fit_temperature(head(self.features(rows)), self.labels[rows]) ** weight
         head.divide_logits(temperature)
         solution.cross_validated = solution.cross_validated.at_temperature(temperature)
         solution.is_validated = True
@@ -83,5 +89,5 @@ class HeldOut:
     @torch.no_grad()
     def answers(self, solution: Solution) -> list[Answers]:
         """Some photographs at a time."""
-        chunks = zip(self.embeddings.split(CHUNK), self.labels.split(CHUNK), strict=True)
-        return [Answers.of(solution.head((embeddings,)), labels) for embeddings, labels in chunks]
+        chunks = zip(torch.arange(len(self.photos)).split(CHUNK), self.labels.split(CHUNK), strict=True)
+        return [Answers.of(solution.head(self.features(rows)), labels) for rows, labels in chunks if len(rows)]

@@ -41,5 +41,6 @@ def learn(plan: FitPlan, training: Embedded, networks: Sequence[FrozenNetwork], 
         len(labels),
         names or {},
         torch.from_numpy(groups.originals),
+        training.pooled,
     )
     return Learned(solution, groups.numbers.tolist(), groups.evidence, names or {}, lacks_text_tower=names is None)

@@ -44,6 +44,7 @@ class FitResult:
     notes: list[str] = field(default_factory=list)
     accuracies: dict[str, Accuracy] = field(default_factory=dict)  # with intervals, the leading one first
     framing: dict[str, float] = field(default_factory=dict)  # of each backbone that predicts
+    parts_classify: bool = False
 
     @classmethod
     def of(cls, checkpoint: Path, fitted: Fitted, plan: FitPlan) -> "FitResult":
@@ -77,6 +78,7 @@ class FitResult:
             notes=notes,
             accuracies=accuracies,
             framing={network.name: network.framing for network in fitted.network.backbone.predicting},
+            parts_classify=solution.head.part_weight is not None,
         )
 
     def save(self, path: Path) -> None:
@@ -98,7 +100,8 @@ class FitResult:
             view = in_words(self.framing.get(name, 1))
             backbones.append(f"{name} {weight:.0%}, on {view}" if weight else f"{name} left out, as it adds nothing")
         names_help = "; the classes' names help" if self.names_weight > NAMES_HELP else ""
-        return f"Backbones chosen: {'; '.join(backbones)}{names_help}"
+        parts_help = "; the parts help" if self.parts_classify else ""
+        return f"Backbones chosen: {'; '.join(backbones)}{names_help}{parts_help}"
 
     def summary(self, grouped_by: list[str]) -> str:
         lines = []

@@ -19,7 +19,7 @@ from ..evaluation.cross_validation import Answers
 from ..evaluation.label_margins import margins_with_and_without_burst
 from ..recognizers import published
 from ..recognizers.frozen import FrozenNetwork, SkipRandomWeights
-from ..recognizers.part_cache import PartCache
+from ..recognizers.frozen_features import POOLED
 from ..recognizers.prototypes import Prototypes
 from .assembling import Backbone, assemble
 from .class_names import name_embeddings
@@ -62,14 +62,13 @@ def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
         return _from_names_alone(embedder, backbones) if is_main_process() else None
 
     prototypes = find_prototypes(embedder, also_wanted=features_for(offered))
-    if prototypes and plan.parts.finder:
-        embedder.part_cache = PartCache(
-            networks[plan.parts.finder], prototypes, embedder.size, plan.dtype, catalog.banner
-        )
+    parts = embedder.part_cache = embedder.cache_of(prototypes) if prototypes else None
     choose_framing(embedder, offered)
     candidates = worth_running(embedder, offered)
-    training = _embed_training(embedder, candidates)
-    embedder.part_cache = None
+    # Parts add nothing beside SigLIP 2. They are of the whole photograph, so beside a crop they would cost a pass.
+    pooled = [POOLED] if parts and candidates == [parts.finder] and parts.finder.framing == 1 else []
+    training = _embed_training(embedder, features_for(candidates) + pooled)
+    embedder.part_cache = parts if pooled else None
     learned = None
 
     def learn_and_name_the_backbones() -> list[str]:  # The other processes need no more than their names.
@@ -79,7 +78,7 @@ def run_fit(plan: FitPlan, progress: Progress) -> Fitted | None:
         return learned.solution.used_backbones
 
     used = [networks[name] for name in from_the_first_process(learn_and_name_the_backbones)]
-    others = embedder.embed(outside_training(catalog), features_for(used), "Scoring")
+    others = embedder.embed(outside_training(catalog), features_for(used) + pooled, "Scoring")
     if not is_main_process():
         return None
 
@@ -173,9 +172,9 @@ def _load_backbone(plan: FitPlan, name: str) -> Backbone:
     return Backbone(network.eval().requires_grad_(False), arguments)
 
 
-def _embed_training(embedder: Embedder, candidates: list[FrozenNetwork]) -> Embedded:
+def _embed_training(embedder: Embedder, wanted: list[str]) -> Embedded:
     catalog = embedder.plan.catalog
-    training = embedder.embed(catalog.splits["train"], features_for(candidates), "Embedding")
+    training = embedder.embed(catalog.splits["train"], wanted, "Embedding")
     present = {photo.label for photo in training.photos}
     by_name = set(embedder.plan.known_by_name)
     if absent := [name for label, name in enumerate(catalog.classes) if label not in present and name not in by_name]:

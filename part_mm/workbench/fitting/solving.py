@@ -15,6 +15,7 @@ from ..evaluation.familiarity import Familiarity, Spread, calibrated, fit_famili
 from ..evaluation.intervals import can_be_scored
 from ..recognizers.linear_head import BlendNeck, LinearHead
 from .choosing import choose
+from .pooling import add_parts
 from .stacking import Hyperparameters, Stack, Standardised, names_weights
 
 
@@ -42,6 +43,7 @@ def solve(
     num_classes: int,
     names: Mapping[str, Tensor] | None = None,
     copies: Tensor | None = None,
+    pooled: Tensor | None = None,
 ) -> Solution:
     """Choose the hyperparameters, cross-validate them, and solve on every photograph.
 
@@ -49,6 +51,7 @@ def solve(
         embeddings: Each backbone's (N,C), the cheapest backbone first.
         names: The classes' names (K,C), under the one backbone in whose space they lie.
         copies: Finer groups (N,), of copies alone. Where `groups` leave no honest score, the choices are made on these.
+        pooled: The only backbone's cells, pooled within parts. They are tried where there is an honest score.
     """
     is_scored = _can_be_scored(labels, groups)
     kept_whole = groups if is_scored or copies is None else copies
@@ -64,6 +67,8 @@ def solve(
     if chosen.is_corrected:  # A class that a fold takes whole is known by its name, so any group can be held out.
         held_out = stack.cross_validate(make_folds(torch.zeros_like(labels), groups), chosen)
     neck, head, familiarity = _neck_and_head(stack, chosen, folds)
+    if pooled is not None and is_scored:
+        cross_validated = held_out = add_parts(head, stack, pooled, folds, groups) or held_out
     return Solution(
         neck=neck,
         head=head,

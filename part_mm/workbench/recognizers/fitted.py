@@ -14,7 +14,7 @@ from ...photos.images import UnreadableImage, fit_within, read_image, resize
 from ..evaluation.acceptance import HeldOutAnswers
 from ..evaluation.label_margins import LabelMargin
 from .frozen import FINE_SIZE
-from .frozen_features import network_features, normalised
+from .frozen_features import POOLED, network_features, normalised
 from .part_cache import PartCache, PartGrid, find_part_grids
 from .part_maps import PartMap, as_competing, part_map
 from .published import frozen_family
@@ -34,8 +34,12 @@ class FittedRecognizer(Recognizer):
         """The cache holds the backbones' embeddings, which every model on those backbones shares."""
         backbones = self.network.backbone.predicting
         names = [f"{backbone.name}/embedding" for backbone in backbones]
-        size = self.preprocessing.crop
-        for index, features in network_features(backbones, size, paths, lambda _: names, banner, dtype=self.dtype):
+        size, parts = self.preprocessing.crop, None
+        if pooling := self.network.backbone.pooling:
+            names.append(POOLED)
+            parts = PartCache(backbones[0], pooling.prototypes, size, self.dtype, banner)
+        found = network_features(backbones, size, paths, lambda _: names, banner, part_cache=parts, dtype=self.dtype)
+        for index, features in found:
             if isinstance(features, UnreadableImage):
                 yield index, features
             else:
@@ -44,8 +48,8 @@ class FittedRecognizer(Recognizer):
     @torch.no_grad()
     def _classify(self, backbone_embeddings: list[np.ndarray]) -> Outputs:
         batch = tuple(torch.from_numpy(embedding)[None].to(self.device) for embedding in backbone_embeddings)
-        (embeddings,) = self.network.neck(batch)
-        logits = self.network.head((embeddings,))
+        features = self.network.neck(batch)
+        logits, embeddings = self.network.head(features), features[-1]
         return Outputs(logits[0].cpu().numpy(), embeddings[0].cpu().numpy(), float(self.familiarity(embeddings)))
 
     @cached_property

@@ -15,6 +15,7 @@ from ...compat.strict import StrictModule
 from ...layers.attention import any_length
 from ...models.families import FAMILIES, IMAGENET
 from ...utils.errors import PartError
+from .prototypes import PrototypeParts, pool_parts
 
 FINE_SIZE = 448  # Parts are found at this size: at 224 px a beak is less than a cell.
 _WITHOUT_HEAD_OR_WEIGHTS: dict[str, Any] = dict(num_classes=0, pretrained=False, checkpoint_path=None)
@@ -123,20 +124,26 @@ class FrozenNetwork(nn.Module):
 
 @MODELS.register_module()
 class FrozenBackbones(StrictModule):
-    """Gives each network's embedding (B,C).
+    """Gives each network's embedding (B,C), and then any pooled parts.
 
     Args:
         members: The arguments of each `FrozenNetwork`.
         used: The names of those that predict.
         finder: The name of the one that finds parts, which need not predict.
+        pooling: `num_parts` and `channels` of the prototypes, if the finder alone predicts and its parts classify.
     """
 
     def __init__(
-        self, members: Sequence[dict[str, Any] | FrozenNetwork], used: Sequence[str], finder: str | None = None
+        self,
+        members: Sequence[dict[str, Any] | FrozenNetwork],
+        used: Sequence[str],
+        finder: str | None = None,
+        pooling: dict | None = None,
     ) -> None:
         super().__init__()
         self.members: Any = nn.ModuleList(m if isinstance(m, FrozenNetwork) else FrozenNetwork(**m) for m in members)
         self.used, self.finder = list(used), finder
+        self.pooling = PrototypeParts(**pooling) if pooling else None
 
     @property
     def predicting(self) -> list[FrozenNetwork]:
@@ -147,7 +154,12 @@ class FrozenBackbones(StrictModule):
         return next((member for member in self.members if member.name == self.finder), None)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        return tuple(member(images) for member in self.predicting)
+        if self.pooling is None:
+            return tuple(member(images) for member in self.predicting)
+        found = self.predicting[0].describe(images, with_tokens=True)
+        with torch.autocast(images.device.type, enabled=False):
+            pooled = pool_parts(found["tokens"].float(), found["attention"].float(), self.pooling.prototypes)
+        return found["embedding"], pooled
 
 
 class SkipRandomWeights(TorchFunctionMode):

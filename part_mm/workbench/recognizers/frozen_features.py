@@ -22,6 +22,7 @@ from .published import frozen_family
 
 THUMBNAIL = "thumbnail"
 TIME = "time"  # of capture. It is quick to read, so it is not cached
+POOLED = "pooled parts"  # It needs a `PartCache`.
 _KINDS = "embedding", "scene", "tokens", "attention"
 BATCH = {"cpu": 8, "cuda": 128}
 
@@ -65,7 +66,7 @@ def network_features(
     part_cache: PartCache | None = None,
     dtype: torch.dtype | None = None,
 ) -> Iterator[tuple[int, Features | UnreadableImage]]:
-    """Each photograph's index with its `wanted` features: THUMBNAIL, TIME, or "NAME/KIND" of a network's `describe`.
+    """Each photograph's index with its `wanted` features: THUMBNAIL, TIME, POOLED, or "NAME/KIND" of a `describe`.
 
     They come with their DIGEST. One decode serves them all, and one pass serves all of a network's at one framing.
     Whenever the finder of `part_cache` sees a whole photograph, its parts are cached as well.
@@ -77,6 +78,8 @@ def network_features(
 
     def cache_key(name: str) -> str:
         """It holds all that the feature depends on, but for the photograph's content."""
+        if part_cache and name == POOLED:
+            return part_cache.pooled_key
         network_name = name.rpartition("/")[0]
         key = f"{name} {PIXELS_VERSION} {banner} {versions.get(network_name, '')}"
         return f"{key} middle {cropped[name]}" if name in cropped else key
@@ -93,9 +96,9 @@ def network_features(
         parts = {}
         for network in networks:
             kinds = [kind for kind in _KINDS if cache_key(f"{network.name}/{kind}") in keys]
-            if not kinds:
-                continue
             caches_parts = part_cache is not None and part_cache.finder is network
+            if not kinds and not (caches_parts and cache_key(POOLED) in keys):
+                continue
             features |= _describe(network, images, kinds, dtype, with_tokens=caches_parts)
             if part_cache and caches_parts and f"{network.name}/tokens" in features:
                 parts = part_cache.entries(features[f"{network.name}/tokens"], features[f"{network.name}/attention"])

@@ -13,37 +13,28 @@ from ...layers.global_branch import last_of
 from ...layers.head import Features
 from ..evaluation.familiarity import UNKNOWN_BELOW, Spread, familiarity, log_distance
 from .correction import KernelCorrection
-from .prototypes import Prototypes
+from .prototypes import PrototypeParts
 
 
 @MODELS.register_module()
 class BlendNeck(StrictModule):
-    """Joins the backbones' embeddings (B,D): each at length 1, less the training mean, and scaled by its weight."""
+    """Joins the backbones' embeddings (B,D): each at length 1, less the training mean, and scaled by its weight.
+
+    Pooled parts, which follow the embeddings where a model has them, are passed on before the result.
+    """
 
     mean: Tensor
     scale: Tensor
 
     def __init__(self, channels: Sequence[int]) -> None:
         super().__init__()
+        self.count = len(channels)
         self.register_buffer("mean", torch.zeros(sum(channels)))
         self.register_buffer("scale", torch.ones(sum(channels)))
 
-    def forward(self, embeddings: tuple[Tensor, ...]) -> tuple[Tensor]:
-        return ((torch.cat([F.normalize(each.float(), dim=1) for each in embeddings], 1) - self.mean) * self.scale,)
-
-
-class PrototypeParts(nn.Module):
-    objectness: Tensor
-    centres: Tensor
-
-    def __init__(self, num_parts: int, channels: int) -> None:
-        super().__init__()
-        self.register_buffer("objectness", torch.zeros(channels + 1))
-        self.register_buffer("centres", torch.zeros(num_parts, channels))
-
-    @property
-    def prototypes(self) -> Prototypes:
-        return Prototypes(self.objectness, self.centres)
+    def forward(self, features: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        joined = torch.cat([F.normalize(each.float(), dim=1) for each in features[: self.count]], 1)
+        return (*features[self.count :], (joined - self.mean) * self.scale)
 
 
 @MODELS.register_module()
@@ -55,12 +46,14 @@ class LinearHead(ClsHead, StrictModule):
         correction_size: How many photographs its `KernelCorrection` holds. With 0 it has none.
         parts: `num_parts` and `channels` of the prototypes, or None.
         unknown_below: The familiarity under which the answer is "unknown".
+        pooled_channels: Of the pooled parts that it reads beside the embedding. With 0 it reads none.
     """
 
     whitening: Tensor
     centres: Tensor
     familiarity_scale: Tensor
     gallery: Tensor
+    part_weight: Tensor | None
     keeps_parts = True  # in the model file
 
     def __init__(
@@ -71,6 +64,7 @@ class LinearHead(ClsHead, StrictModule):
         correction_size: int = 0,
         parts: dict | None = None,
         unknown_below: float = UNKNOWN_BELOW,
+        pooled_channels: int = 0,
     ) -> None:
         super().__init__()
         self.num_classes, self.unknown_below = num_classes, unknown_below
@@ -79,6 +73,7 @@ class LinearHead(ClsHead, StrictModule):
         self.register_buffer("centres", torch.zeros(num_classes, in_channels))
         self.register_buffer("familiarity_scale", torch.ones(2))
         self.register_buffer("gallery", torch.zeros(gallery_size, in_channels, dtype=torch.float16))
+        self.register_buffer("part_weight", torch.zeros(num_classes, pooled_channels) if pooled_channels else None)
         self.correction = KernelCorrection(num_classes, in_channels, correction_size) if correction_size else None
         self.parts = PrototypeParts(**parts) if parts else None
 
@@ -86,6 +81,8 @@ class LinearHead(ClsHead, StrictModule):
         embeddings = last_of(feats)
         with torch.autocast(embeddings.device.type, enabled=False):
             logits = self.fc(embeddings)
+            if self.part_weight is not None:
+                logits = logits + F.linear(feats[0].float(), self.part_weight)
             return self.correction(embeddings, logits) if self.correction else logits
 
     @torch.no_grad()
@@ -95,6 +92,8 @@ class LinearHead(ClsHead, StrictModule):
         else:
             for parameter in self.fc.parameters():
                 parameter.div_(temperature)
+        if self.part_weight is not None:
+            self.part_weight /= temperature
 
     def familiarity(self, embeddings: Tensor) -> Tensor:  # (B,D) -> (B,)
         with torch.autocast(embeddings.device.type, enabled=False):

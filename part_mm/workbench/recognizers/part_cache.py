@@ -17,7 +17,7 @@ from ...photos.pixels import PIXELS_VERSION
 from .batching import arithmetic
 from .feature_cache import FeatureCache, address
 from .frozen import FrozenNetwork
-from .prototypes import Prototypes, part_scores, winners
+from .prototypes import Prototypes, part_scores, pool_parts, winners
 from .published import weights_digest
 
 
@@ -29,7 +29,7 @@ class PartGrid(NamedTuple):
 def find_part_grids(tokens: Tensor, attention: Tensor, prototypes: Prototypes) -> tuple[Tensor, Tensor]:
     """The fields of `PartGrid`, for a batch."""
     tokens = tokens.float()
-    scores = part_scores(tokens, attention.float(), Prototypes(*(each.to(tokens.device) for each in prototypes)))
+    scores = part_scores(tokens, attention.float(), prototypes.to(tokens.device))
     in_part = F.one_hot(winners(scores).flatten(1), scores.shape[1])[..., 1:].float()  # (B,cells,P)
     return scores, F.normalize(in_part.mT @ tokens, dim=2)
 
@@ -45,11 +45,20 @@ class PartCache:
         version = f"{PIXELS_VERSION} {banner} {finder.weights} {size} {weights_digest(prototypes._asdict())}"
         version += f" {arithmetic(finder.renormalise.device, dtype)}"
         self.keys = [f"{finder.name}/part {field} {version}" for field in PartGrid._fields]
+        self.pooled_key = f"{finder.name}/pooled parts {version}"
 
     def entries(self, tokens: Tensor, attention: Tensor) -> dict[str, Tensor]:
         """What to cache for a batch, by key."""
         grids = find_part_grids(tokens, attention, self.prototypes)
-        return {key: rows.half() for key, rows in zip(self.keys, grids, strict=True)}
+        pooled = pool_parts(tokens.float(), attention.float(), self.prototypes.to(tokens.device))
+        return {key: rows.half() for key, rows in zip([*self.keys, self.pooled_key], [*grids, pooled], strict=True)}
+
+    def put(self, paths: Sequence[Path], contents: Sequence[str], tokens: Tensor, attention: Tensor) -> None:
+        """For photographs that were embedded before the parts were known. `contents` are their digests."""
+        with FeatureCache() as cache:
+            for row, (path, digest) in enumerate(zip(paths, contents, strict=True)):
+                entries = self.entries(tokens[row, None], attention[row, None])
+                cache.put(address(path, digest), {key: rows[0].numpy() for key, rows in entries.items()})
 
     def get(self, paths: Sequence[Path]) -> dict[int, PartGrid]:
         """By index, those that are cached."""

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 # Cells weigh as their attention to this power. It gives the head of a bird, which is small, its share of the parts.
 ATTENTION_POWER = 0.75
 STEADY = 0.65  # the least `steadiness` of parts that are worth showing
+SOFTNESS = 0.1  # of a cell's share in a part. With hard shares, a rounding error would move whole cells
 _KINDS, _STREWN = 12, 0.6  # Of so many kinds of cell, one that is less steady than this is clutter.
 _TRIES, _TRIED_ON, _OBJECT_IMAGES = 6, 12_000, 160
 
@@ -22,6 +23,23 @@ _TRIES, _TRIED_ON, _OBJECT_IMAGES = 6, 12_000, 160
 class Prototypes(NamedTuple):
     objectness: Tensor  # (C+1,) a linear discriminant and its bias: +1 on the object, -1 off it
     centres: Tensor  # (K,C) of length 1
+
+    def to(self, device: torch.device) -> "Prototypes":
+        return Prototypes(self.objectness.to(device), self.centres.to(device))
+
+
+class PrototypeParts(nn.Module):
+    objectness: Tensor
+    centres: Tensor
+
+    def __init__(self, num_parts: int, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("objectness", torch.zeros(channels + 1))
+        self.register_buffer("centres", torch.zeros(num_parts, channels))
+
+    @property
+    def prototypes(self) -> Prototypes:
+        return Prototypes(self.objectness, self.centres)
 
 
 def object_scores(tokens: Tensor, objectness: Tensor) -> Tensor:  # (B,N,C) -> (B,N)
@@ -39,6 +57,14 @@ def part_scores(tokens: Tensor, attention: Tensor, prototypes: Prototypes) -> Te
 def winners(scores: Tensor) -> Tensor:
     """(B,H,W): 0 for the background, or a part from 1."""
     return (1 + scores[:, 1:].argmax(1)) * (scores[:, 0] > 0)
+
+
+def pool_parts(tokens: Tensor, attention: Tensor, prototypes: Prototypes) -> Tensor:
+    """(B,KC/2), of length 1: the last layer's cells, summed within each part. An absent part gets the mean cell."""
+    scores = part_scores(tokens, attention, prototypes).flatten(2) / SOFTNESS
+    shares = scores[:, :1].sigmoid() * scores[:, 1:].softmax(1)  # (B,K,N)
+    parts = (shares + 0.5 / tokens.shape[1]) @ tokens[..., tokens.shape[2] // 2 :]
+    return F.normalize(F.normalize(parts, dim=2).flatten(1), dim=1)
 
 
 def grid_labels(tokens: Tensor, attention: Tensor, prototypes: Prototypes) -> np.ndarray:

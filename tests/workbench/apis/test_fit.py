@@ -298,7 +298,7 @@ def test_two_processes_share_the_embedding(tmp_path):
 def test_an_update_looks_for_parts_again_only_after_few_photographs_or_when_asked(tiny, tinted, monkeypatch):
     searches = []
     monkeypatch.setattr(
-        "part_mm.workbench.fitting.finding_parts._steady_parts", lambda *given: searches.append(given[2])
+        "part_mm.workbench.fitting.finding_parts.steady_parts", lambda *given: searches.append(given[2])
     )
     first = part_mm.fit(tinted, backbone="tiny-dino", parts=3).checkpoint
     part_mm.fit(tinted, from_model=first)
