@@ -32,7 +32,9 @@ class BlendNeck(StrictModule):
         self.register_buffer("mean", torch.zeros(sum(channels)))
         self.register_buffer("scale", torch.ones(sum(channels)))
 
-    def forward(self, features: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    def forward(self, features: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        if isinstance(features, Tensor):
+            features = (features,)
         joined = torch.cat([F.normalize(each.float(), dim=1) for each in features[: self.count]], 1)
         return (*features[self.count :], (joined - self.mean) * self.scale)
 
