@@ -110,7 +110,7 @@ def make_split(
     holds_out = share and "val" not in catalog.splits
     if holds_out and not catalog.splits["train"]:
         raise PartError("This data set has no image files to hold out, so --tune and --holdout cannot act.")
-    split = split_by_groups(catalog, audited, share, None if catalog.is_official else device, learned)
+    split = split_by_groups(catalog, audited, share, device, learned)
     if holds_out and not learned:
         notes += _on_classes_without_hold_out(catalog, split)
     split.unscored += [photo.path for photo in outside_training(split.apply(catalog)) if photo.path in learned]

@@ -5,7 +5,6 @@ The files in format3/ are synthetic, and are never written again.
 
 import json
 import os
-import shutil
 from pathlib import Path
 
 import cv2
@@ -18,21 +17,13 @@ from part_mm.workbench.server.updates import Update
 from tests.box_files import rows_of
 from tests.helpers import weights
 from tests.released.test_format2 import assert_answers_hold, assert_export_answers, assert_holds, cells
-from tests.released.write_format2 import answers, narrow_families
+from tests.released.write_format2 import answers
 from tests.released.write_format3 import SEASON
 
 STORED = Path(__file__).parent / "format3"
 ANSWERS = json.loads((STORED / "answers.json").read_text())
 WRITTEN_IN = "/tmp/format3"
-
-
-@pytest.fixture(autouse=True)
-def _project(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "format3"))  # The folder's name is a site in the answers.
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # oneDNN crashes on convolutions this narrow
-    (tmp_path / "hub").mkdir()
-    with narrow_families(tmp_path / "hub"):
-        yield
+pytestmark = pytest.mark.usefixtures("among_stored_files")
 
 
 def test_the_fitted_model_gives_its_answers():

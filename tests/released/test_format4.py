@@ -5,7 +5,6 @@ The files in format4/ are synthetic, and are never written again.
 
 import json
 import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,21 +18,13 @@ from part_mm.models.families import FAMILIES
 from part_mm.workbench.server.updates import Update
 from tests.helpers import weights
 from tests.released.test_format2 import assert_answers_hold, assert_holds, cells
-from tests.released.write_format2 import answers, narrow_families
+from tests.released.write_format2 import answers
 from tests.released.write_format3 import SEASON
 from tests.released.write_format4 import MODELS, predictions
 
 STORED = Path(__file__).parent / "format4"
 WRITTEN_IN = "/tmp/format4"
-
-
-@pytest.fixture(autouse=True)
-def _project(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "format4"))  # The folder's name is a site in the answers.
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # oneDNN crashes on convolutions this narrow
-    (tmp_path / "hub").mkdir()
-    with narrow_families(tmp_path / "hub"):
-        yield
+pytestmark = pytest.mark.usefixtures("among_stored_files")
 
 
 def stored(name):

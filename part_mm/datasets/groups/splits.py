@@ -44,8 +44,8 @@ class Split:
 
 
 def likeness_device(catalog: Catalog, benchmark: str | None, device: Any) -> Any:
-    """None for a config of a `benchmark` on data in a benchmark's layout, which hold no bursts."""
-    return None if benchmark and catalog.is_benchmark else device
+    """None for data that hold no bursts: a complete benchmark, or one's layout under a config of a `benchmark`."""
+    return None if catalog.is_official or (benchmark and catalog.is_benchmark) else device
 
 
 def split_by_groups(

@@ -8,10 +8,9 @@ from ...datasets.catalog import Catalog
 from ...datasets.layouts import checked, read_layout, read_or_look_above
 from ...datasets.readers import READERS, Reader
 from ...datasets.reading import NONE, Reading
-from ...datasets.survey import Survey
+from ...datasets.survey import TABLE_SUFFIXES, Survey
 from ...utils.errors import PartError
 from ..tables.decisions import apply_decisions, catalog_of_decisions_alone
-from ..tables.sheets import SUFFIXES
 from . import flowers, one_each, table, yolo
 from .boxes.cropping import cropped_to
 from .boxes.files import read_box_file
@@ -29,7 +28,7 @@ READERS.setdefault("yolo", Reader(yolo.recognise, 2))
 def read_any_layout(given: Path, survey: Survey | None, asked: Reading, level: str, advice: str) -> Catalog:
     """`survey` is None where the data root is a file."""
     if survey is None:
-        if given.suffix.lower() not in SUFFIXES or asked.table:
+        if given.suffix.lower() not in TABLE_SUFFIXES or asked.table:
             raise PartError(
                 f"{given} is neither a folder nor the one label table. Extract an archive, and pass its folder."
             )

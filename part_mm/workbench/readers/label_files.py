@@ -5,13 +5,13 @@ from collections import Counter
 from pathlib import Path
 
 from ...datasets.reading import Reading
-from ...datasets.survey import Survey, exact_split, name_of, splits_named_by
+from ...datasets.survey import TABLE_SUFFIXES, Survey, exact_split, name_of, splits_named_by
 from ...photos.files import relative
 from ...utils.errors import PartError, flag
 from ..tables.cells import key_of
 from ..tables.decision_table import DECISIONS_FILE
 from ..tables.rows import require_table_size
-from ..tables.sheets import JSON, PATH_COLUMNS, SUFFIXES, Sheet, names_image, no_images_in
+from ..tables.sheets import JSON, PATH_COLUMNS, Sheet, names_image, no_images_in
 from .boxes.columns import find_box_columns
 from .entries import LabelFile, label_file
 from .file_names import FileNames
@@ -30,7 +30,7 @@ _TO_READ_WITHOUT = f"To read without it, name a table with --table, or pass {fla
 def find_label_files(survey: Survey, reading: Reading) -> tuple[list[LabelFile], list[str]]:
     """Also the spare files, which can be read and name no images. The survey notes those that are passed over."""
     nearby = files_nearby(survey)
-    readable = [path for path in nearby if path.lower().endswith(SUFFIXES) and not name_of(path).startswith("~$")]
+    readable = [path for path in nearby if path.lower().endswith(TABLE_SUFFIXES) and not name_of(path).startswith("~$")]
     for other_use in filter(None, (reading.boxes, reading.names)):
         readable = [path for path in readable if path != other_use and survey.root / path != Path(other_use).absolute()]
     if len(readable) > MAX_LABEL_FILES and not reading.table:

@@ -5,10 +5,9 @@ from pathlib import PurePosixPath
 
 from ...datasets.catalog import Catalog, Problem
 from ...datasets.reading import Reading
-from ...datasets.survey import Survey, exact_split, name_of
+from ...datasets.survey import TABLE_SUFFIXES, Survey, exact_split, name_of
 from ...photos.files import relative
 from ...utils.errors import flag
-from ..tables.sheets import SUFFIXES
 from .label_files import UNREAD_TABLES, files_nearby, is_ours
 from .paths import folder_of, stem_of
 
@@ -33,11 +32,13 @@ def among_class_folders(survey: Survey, catalog: Catalog) -> list[Problem]:
 
 def unused_tables(survey: Survey, catalog: Catalog, reading: Reading) -> list[Problem]:
     """Those that the reading names nowhere. Where the user chose the layout or the table, only splits count."""
-    reported = [path for path, _ in catalog.problems if path.lower().endswith(SUFFIXES)]
+    reported = [path for path, _ in catalog.problems if path.lower().endswith(TABLE_SUFFIXES)]
     said = " ".join([*catalog.label_files, *catalog.notes, *reported, reading.boxes or "", reading.decisions or ""])
     unused = []
     for path in files_nearby(survey):
-        may_hold_data = path.lower().endswith((*SUFFIXES, *UNREAD_TABLES)) and not _SAYS_NOTHING.search(stem_of(path))
+        may_hold_data = path.lower().endswith((*TABLE_SUFFIXES, *UNREAD_TABLES)) and not _SAYS_NOTHING.search(
+            stem_of(path)
+        )
         if not may_hold_data or name_of(path) in said or is_ours(survey.root / path):
             continue
         if exact_split(stem_of(path)):

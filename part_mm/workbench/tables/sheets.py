@@ -15,7 +15,6 @@ from .rows import WORKBOOKS, Row, best_separator, raw_rows, require_table_size, 
 
 TEXT = (".csv", ".tsv", ".txt", ".tab", ".lst")
 JSON = (".json", ".jsonl", ".ndjson")
-SUFFIXES = (*TEXT, *WORKBOOKS, *JSON, ".mat")
 PATH_COLUMNS = (
     *("path", "file_path", "file_paths", "image_path", "img_path", "file_name", "image_name", "image_file"),
     *("file", "image", "img", "photo", "photograph", "picture", "image_id", "fname", "url", "id"),
