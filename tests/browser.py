@@ -31,6 +31,12 @@ class Browser(webdriver.Chrome):
     def all(self, selector):
         return self.find_elements("css selector", selector)
 
+    def act_on(self, selector, action):
+        """The page may draw the element anew after it is found. The action has then done nothing, and is repeated."""
+        waiting = WebDriverWait(self, 40, 0.05, [StaleElementReferenceException])
+        (result,) = waiting.until(lambda _: [action(self.one(selector))], f"no steady {selector}")
+        return result
+
     def until(self, selector, words, seconds=40):
         waiting = WebDriverWait(self, seconds, 0.05, [StaleElementReferenceException])
         waiting.until(lambda _: any(words in each.text for each in self.all(selector)), f"no {words!r} in {selector}")
@@ -53,7 +59,7 @@ class Browser(webdriver.Chrome):
 
     def enter(self, selector):
         """Press it from the keyboard."""
-        self.one(selector).send_keys(webdriver.Keys.ENTER)
+        self.act_on(selector, lambda element: element.send_keys(webdriver.Keys.ENTER))
 
     def until_focus_in(self, selector):
         script = "return document.activeElement.closest(arguments[0])?.checkVisibility()"
@@ -68,8 +74,9 @@ class Browser(webdriver.Chrome):
 
     def click(self, selector):
         """Away from the top, where the messages lie over the page."""
-        self.execute_script("arguments[0].scrollIntoView({block: 'center'})", self.one(selector))
-        self.one(selector).click()
+        scroll = "arguments[0].scrollIntoView({block: 'center'})"
+        self.act_on(selector, lambda element: self.execute_script(scroll, element))
+        self.act_on(selector, lambda element: element.click())
 
     def open_tab(self, name):
         self.enter(f"nav [href='#{name}']")

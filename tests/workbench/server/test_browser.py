@@ -175,11 +175,16 @@ def test_after_an_update_review_starts_at_the_worst_and_what_turned_has_its_answ
         browser.until("#update-tab h2", "Update the model")
         browser.press("f")
         browser.until("#update-tab h3", "Right before, and wrong now")
-        figure = browser.all("#update-tab .strip")[-1].find_element("css selector", "figure")
-        file = Path("photos", figure.find_element("css selector", "img").get_attribute("alt"))
+
+        def last_figure(tab):
+            figure = tab.find_elements("css selector", ".strip")[-1].find_element("css selector", "figure")
+            return figure.find_element("css selector", "img").get_attribute("alt"), figure.text
+
+        path, caption = browser.act_on("#update-tab", last_figure)
+        file = Path("photos", path)
         models = "model.pth", "work_dirs/photos/model.pth"
         before, now = (part_mm.predict(model, file)[0].top[0][0] for model in models)
-        assert figure.text.splitlines() == [file.parent.name, f"Before: {before}", f"Now: {now}"]
+        assert caption.splitlines() == [file.parent.name, f"Before: {before}", f"Now: {now}"]
         browser.press("k")
         browser.until("#model", "photos/model.pth")
         browser.open_tab("review")
