@@ -49,7 +49,7 @@ join_the_libraries(
         "DATASETS": ["part_mm.datasets.dataset"],
         "DATA_SAMPLERS": ["part_mm.datasets.sampler"],
         "TRANSFORMS": ["part_mm.datasets.transforms"],
-        "METRICS": ["part_mm.evaluation.metrics", "part_mm.evaluation.part_quality"],
+        "METRICS": ["part_mm.evaluation.metrics"],
         "HOOKS": ["part_mm.engine.hooks", *modules_of("hooks")],
         "OPTIM_WRAPPERS": ["part_mm.compat.autocast"],
         "MODEL_WRAPPERS": ["part_mm.compat.sync_norm"],

@@ -49,9 +49,7 @@ class ResizeCrop(BaseTransform):
         start = (self.frame - self.size) // 2
         middle = slice(start, start + self.size)
         image = np.ascontiguousarray(resize(results["img"], self.frame, self.frame)[middle, middle])
-        # Where the view lies in the original, as x0, y0, x1, y1.
-        view = np.outer([start, start + self.size], results["img"].shape[1::-1]).ravel() / self.frame
-        results.update(img=image, img_shape=image.shape[:2], view=view)
+        results.update(img=image, img_shape=image.shape[:2])
         return results
 
 

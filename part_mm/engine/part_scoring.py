@@ -1,4 +1,4 @@
-"""`--part-metrics` beyond the runner: the published protocol, which needs the training split and whole photographs."""
+"""`--part-metrics`: the published protocol, and our parts beside parts that ignore the image."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ..compat.distributed import from_every_process
 from ..datasets.catalog import Catalog
-from ..evaluation.part_protocol import Located, locate, part_scores, protocol_scores
+from ..evaluation.part_protocol import FoundParts, Located, find_trained_parts, locate, protocol_scores
 from ..evaluation.part_quality import Tally, require_landmarks, summarise, tally_with_baselines
 from ..photos.images import read_image
 from ..utils.extensions import required_extension
@@ -25,8 +25,8 @@ class _Measured(NamedTuple):
 
 
 def score_parts(model: Any, catalog: Catalog, split: str, regressed_on: int = REGRESSED_ON) -> dict[str, float]:
-    """`model` has its `card`. One from `fit` also gets the keys of `PartQuality`, which the runner gives for PART."""
-    find_scores = _part_finder(model)
+    """`model` has its `card`."""
+    find_parts = _part_finder(model)
     landmarks = require_landmarks(catalog.root)
     train = catalog.splits["train"]
     train = train[:: math.ceil(len(train) / regressed_on)]
@@ -35,13 +35,10 @@ def score_parts(model: Any, catalog: Catalog, split: str, regressed_on: int = RE
     def measure(index: int) -> _Measured:
         image = read_image(catalog.root / photos[index].path)
         box, keypoints = landmarks[photos[index].path]  # (4,), and (n,3) as x, y and kind
-        scores = find_scores(image)
+        masks, maps, scores = find_parts(image)
         origin, end = model.card.preprocessing.box(*image.shape[:2]).reshape(2, 2)
         in_view = np.column_stack([(keypoints[:, :2] - origin) / (end - origin), keypoints[:, 2]])
-        tallies = {}
-        if model.card.fit is not None:
-            masks = scores.argmax(0) == np.arange(1, len(scores))[:, None, None]
-            tallies = tally_with_baselines(masks, scores[1:], box, keypoints, (origin, end), seed=index)
+        tallies = tally_with_baselines(masks, maps, box, keypoints, (origin, end), seed=index)
         return _Measured(locate(scores, in_view), tallies)
 
     def measure_local_share() -> dict[int, _Measured]:
@@ -62,9 +59,15 @@ def score_parts(model: Any, catalog: Catalog, split: str, regressed_on: int = RE
     return {f"parts/{name}": value for name, value in figures.items()}
 
 
-def _part_finder(model: Any) -> Callable[[np.ndarray], np.ndarray]:
-    """From a BGR photograph to the scores (K+1,H,W) of the background and the parts."""
+def _part_finder(model: Any) -> Callable[[np.ndarray], FoundParts]:
+    """It takes a BGR photograph."""
     if model.card.fit is None:
-        return partial(part_scores, model)
+        return partial(find_trained_parts, model)
     recognizer = required_extension("recognizer_for", "A model from `fit`")(model)
-    return lambda image: recognizer.find_parts(image).scores
+
+    def find(image: np.ndarray) -> FoundParts:
+        scores = recognizer.find_parts(image).scores
+        masks = scores.argmax(0) == np.arange(1, len(scores))[:, None, None]
+        return FoundParts(masks, scores[1:], scores)
+
+    return find

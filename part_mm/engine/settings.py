@@ -14,7 +14,6 @@ from ..datasets.reading import Reading
 from ..datasets.transforms import PADDING
 from ..datasets.wrapping import innermost, members
 from ..formats.migrations import update_config
-from ..formats.preprocessing import Preprocessing
 from ..models.configs import backbone_of, set_class_count
 from ..utils.errors import PartError, some_of
 from ..utils.files import CONFIG_DIR, find_config
@@ -141,20 +140,6 @@ def _scale_padding(step: ConfigDict, factor: float) -> None:
         step.padding = tuple(round(side * factor) for side in padding)
     elif padding:
         step.padding = round(padding * factor)
-
-
-def add_part_metrics(cfg: Config) -> None:
-    if not cfg.model.get("head", {}).get("parts"):
-        raise PartError("This model has no parts to measure.")
-    cfg.model.head.predict_parts = True
-    dataset, steps = innermost(cfg.test_dataloader.dataset), Preprocessing.of(cfg)
-    dataset.pipeline[-1].meta_keys = ("sample_idx", "img_path", "ori_shape", "view")
-    metric = dict(type="PartQuality", data_root=dataset.data_root)
-    if not any(step.type == "ResizeCrop" for step in dataset.pipeline):  # which says where its view lies
-        if steps is None:
-            raise PartError("--part-metrics must know where the view lies: use a pipeline that resizes and crops.")
-        metric["preprocessing"] = vars(steps)
-    cfg.test_evaluator = [*listed(cfg.test_evaluator), metric]
 
 
 def set_pretrained(cfg: Config, source: str) -> None:

@@ -60,9 +60,8 @@ def evaluate(options: EvaluateOptions) -> Outcome:
     dtype = fastest_dtype(device) if options.amp else torch.float32
     cfg, split = from_the_first_process(lambda: _plan(cfg, options, card, device))
     size = settings.input_size(cfg.test_dataloader.dataset)
-    print_once(
-        f"Testing{f' at {size} px' if size else ''} on {describe(device)} in {str(dtype).removeprefix('torch.')}"
-    )
+    at_size = f" at {size} px" if size else ""
+    print_once(f"Testing{at_size} on {describe(device)} in {str(dtype).removeprefix('torch.')}")
     if split is not None:
         once_on_each_machine(lambda: split.save(_split_file(cfg)))
     with running_on(device):
@@ -129,9 +128,8 @@ def _config_of(card: ModelCard, options: EvaluateOptions) -> Config:
     if reading := reading_for(card, options.data_root or card.data_root):
         dataset.update(reading=reading)
     cfg.model = model_settings(card.config, with_parts=options.part_metrics)
-    cfg.test_dataloader = dict(
-        batch_size=16, num_workers=4, dataset=dataset, sampler=dict(type="DefaultSampler", shuffle=False)
-    )
+    in_order = dict(type="DefaultSampler", shuffle=False)
+    cfg.test_dataloader = dict(batch_size=16, num_workers=4, dataset=dataset, sampler=in_order)
     cfg.test_evaluator, cfg.test_cfg = [dict(type="Accuracy", topk=(1,))], {}
     cfg.work_dir = f"work_dirs/{Path(options.checkpoint).absolute().parent.name}"
     return cfg
@@ -162,10 +160,8 @@ def _plan(
         print_once(f"Note: {note}")
     cfg.test_cfg = cfg.get("test_cfg") or {}
     if options.show or options.show_dir:
-        shown = dict(
-            show=options.show, wait_time=options.wait_time, out_dir=options.show_dir, interval=options.interval
-        )
-        cfg.default_hooks.visualization = dict(type="NumberedVisualizationHook", enable=True, **shown)
+        hook = dict(type="NumberedVisualizationHook", enable=True, out_dir=options.show_dir, interval=options.interval)
+        cfg.default_hooks.visualization = dict(hook, show=options.show, wait_time=options.wait_time)
     settings.apply_overrides(cfg, options.cfg_options)
 
     cfg.train_dataloader = cfg.train_cfg = cfg.optim_wrapper = cfg.param_scheduler = None
@@ -178,10 +174,12 @@ def _plan(
     split = _choose_photographs(cfg, options, card, catalog)
     set_launcher(cfg, options.launcher, device)
     print_once("\n".join(catalog.describe()))
-    if options.part_metrics and card and card.part_names:  # Only parts with identity have names.
+    if options.part_metrics:
+        if not cfg.model.get("head", {}).get("parts"):
+            raise PartError("This model has no parts to measure.")
+        if Preprocessing.of(cfg) is None:
+            raise PartError("--part-metrics must know where the view lies: use a pipeline that resizes and crops.")
         require_landmarks(catalog.root)
-    elif options.part_metrics:
-        settings.add_part_metrics(cfg)
     if options.tta:
         _add_flip_tta(cfg)
     return cfg, split

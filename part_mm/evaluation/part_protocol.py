@@ -16,6 +16,12 @@ from .part_quality import agreement
 _FINE = 4  # the centres are measured on a grid this many times finer
 
 
+class FoundParts(NamedTuple):
+    masks: np.ndarray  # (K,H,W) bool. They may overlap
+    maps: np.ndarray  # (K,H,W)
+    scores: np.ndarray  # (K+1,H,W), the background's first. The highest at a cell wins it
+
+
 class Located(NamedTuple):
     """One photograph's parts against its visible keypoints."""
 
@@ -26,23 +32,23 @@ class Located(NamedTuple):
 
 
 @torch.no_grad()
-def part_scores(model: Any, image: np.ndarray, label: int | None = None) -> np.ndarray:
-    """Of the background and a trained PART's parts, (K+1,H,W). `label` is for a discovery that the class guides."""
+def find_trained_parts(model: Any, image: np.ndarray, label: int | None = None) -> FoundParts:
+    """In a PART from `train`. `label` is for a discovery that the class guides."""
     view = torch.from_numpy(model.card.preprocessing.view(image)).permute(2, 0, 1)
     images = model.data_preprocessor({"inputs": view[None]})["inputs"]
     labels = None if label is None else torch.tensor([label], device=images.device)
     _, parts = model.head.parts.find(model.extract_feat(images)[0], labels)
+    masks, maps = hard_masks(parts.masks)[0].cpu().numpy(), parts.maps[0].float().cpu().numpy()
     # Within its mask a part scores from 1 to 2, and outside it 0. The background scores 0.5 everywhere.
-    scores = torch.where(hard_masks(parts.masks)[0], 1 + parts.maps[0].float(), 0)
-    return F.pad(scores, (0, 0, 0, 0, 1, 0), value=0.5).cpu().numpy()
+    scores = np.concatenate([np.full_like(maps[:1], 0.5), masks * (1 + maps)])
+    return FoundParts(masks, maps, scores)
 
 
 def locate(scores: np.ndarray, keypoints: np.ndarray) -> Located:
     """Upsample `scores` (K+1,H,W) bilinearly, and read the winner at each of `keypoints` (n,3): x, y and kind."""
     maps, points = torch.from_numpy(scores).float()[None], keypoints[:, :2]
-    at = F.grid_sample(
-        maps, torch.from_numpy(2 * points - 1).float()[None, None], align_corners=False, padding_mode="border"
-    )
+    grid = torch.from_numpy(2 * points - 1).float()[None, None]
+    at = F.grid_sample(maps, grid, align_corners=False, padding_mode="border")
     in_view = ((points >= 0) & (points <= 1)).all(1)  # What the crop cuts off is in no part.
     labels = F.interpolate(maps, scale_factor=_FINE, mode="bilinear")[0].argmax(0).numpy()
     places = (np.argwhere(labels == k)[:, ::-1] for k in range(1, len(scores)))
@@ -77,7 +83,6 @@ def protocol_scores(fitted_on: Sequence[Located], scored: Sequence[Located]) -> 
     pairs = [pair for photo in scored for pair in zip(photo.kinds.tolist(), photo.winners.tolist(), strict=True)]
     nmi, ari = agreement(pairs)
     background = float(np.mean([winner == 0 for _, winner in pairs]))
-    figures = dict(
-        nmi=nmi, ari=ari, keypoint_error=keypoint_error(fitted_on, scored), keypoints_on_background=background
-    )
+    error = keypoint_error(fitted_on, scored)
+    figures = dict(nmi=nmi, ari=ari, keypoint_error=error, keypoints_on_background=background)
     return {name: 100 * value for name, value in figures.items()}

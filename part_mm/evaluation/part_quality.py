@@ -12,14 +12,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.evaluator import BaseMetric
-from mmpretrain.registry import METRICS
 
-from ..datasets.layouts import read_catalog
 from ..datasets.readers.benchmarks.cub import read_landmarks
-from ..formats.preprocessing import Preprocessing
 from ..layers.discovery import mask_overlap
-from ..photos.files import relative
 from ..utils.errors import PartError
 
 
@@ -38,9 +33,8 @@ def tally(masks: np.ndarray, maps: np.ndarray, box: np.ndarray, keypoints: np.nd
     in_box = (x >= box[0]) & (x <= box[2]) & (y >= box[1]) & (y <= box[3])
     # A tie has no winner: giving it to the first part would make the score depend on the parts' order.
     winners = np.where((maps == maps.max(0)).sum(0) == 1, maps.argmax(0), -1)
-    pairs = [
-        (int(kind), int(winners[int(v), int(u)])) for u, v, kind in keypoints if 0 <= u < width and 0 <= v < height
-    ]
+    in_view = [(u, v, kind) for u, v, kind in keypoints if 0 <= u < width and 0 <= v < height]
+    pairs = [(int(kind), int(winners[int(v), int(u)])) for u, v, kind in in_view]
     return Tally(int((masks & in_box).sum()), int(masks.sum()), mask_overlap(torch.tensor(masks)[None]).item(), pairs)
 
 
@@ -98,27 +92,3 @@ def require_landmarks(root: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     if not (root / "parts" / "part_locs.txt").is_file():
         raise PartError(f"Part metrics need CUB's bounding_boxes.txt and parts/part_locs.txt, which {root} lacks.")
     return read_landmarks(root)
-
-
-@METRICS.register_module()
-class PartQuality(BaseMetric):
-    """Reports inside, overlap, nmi and ari for ours, random, centre and grid. `--part-metrics` sets it up."""
-
-    default_prefix = "parts"
-
-    def __init__(self, data_root: str, *, preprocessing: dict | None = None, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.steps = Preprocessing(**preprocessing) if preprocessing else None  # for a pipeline that gives no `view`
-        self.root = read_catalog(data_root).root
-        self.landmarks = require_landmarks(self.root)
-
-    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
-        for sample in data_samples:
-            masks, maps = sample["part_masks"].cpu().numpy(), sample["part_maps"].cpu().numpy()
-            box, keypoints = self.landmarks[relative(Path(sample["img_path"]), self.root)]
-            view = np.reshape(self.steps.box(*sample["ori_shape"]) if self.steps else sample["view"], (2, 2))
-            self.results.append(tally_with_baselines(masks, maps, box, keypoints, view, sample["sample_idx"]))
-
-    def compute_metrics(self, results: list[dict[str, Tally]]) -> dict[str, float]:
-        summaries = {kind: summarise([result[kind] for result in results]) for kind in results[0]}
-        return {f"{kind}_{name}": value for kind, scores in summaries.items() for name, value in scores.items()}

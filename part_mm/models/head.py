@@ -27,7 +27,7 @@ class PARTHead(Head, ClsHead, StrictModule):
 
     Args:
         parts: The config of `PartBranches`, or None for no parts.
-        predict_parts: Also leave the parts on predictions, for `PartQuality`. They change no score.
+        predict_parts: Also leave the parts on predictions, for a metric of your own. They change no score.
         extra_losses: Configs of registered losses, by name. Each is logged as `loss_NAME`.
         loss, topk, cal_acc: As in MMPretrain's `ClsHead`.
     """

@@ -82,4 +82,3 @@ def test_the_test_view_is_a_resize_to_512_and_a_centre_crop(shape):
     results = ResizeCrop()(dict(img=image))
     expected = TF.center_crop(TF.resize(Image.fromarray(image), [512, 512]), [448, 448])
     assert np.abs(results["img"].astype(int) - np.asarray(expected)).max() <= 3
-    assert results["view"].tolist() == [shape[1] / 16, shape[0] / 16, shape[1] * 15 / 16, shape[0] * 15 / 16]

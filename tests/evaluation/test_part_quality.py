@@ -1,16 +1,21 @@
 import itertools
 import math
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 import part_mm
-from part_mm.datasets.transforms import ResizeCrop
-from part_mm.evaluation.part_quality import PartQuality, agreement, blind_parts, summarise, tally
+from part_mm.datasets.layouts import read_catalog
+from part_mm.engine.part_scoring import score_parts
+from part_mm.evaluation.part_protocol import FoundParts
+from part_mm.evaluation.part_quality import agreement, blind_parts, summarise, tally
+from part_mm.formats.model_file import ModelCard
+from part_mm.formats.preprocessing import Preprocessing
 from part_mm.workbench.recognizers.prototypes import Prototypes
-from tests.helpers import photo, write_photos
+from tests.helpers import write_photos
 
 BOX = np.array([2, 2, 8, 7])  # 30 of the 100 cells
 
@@ -87,16 +92,15 @@ def cub(tmp_path):
     return tmp_path / "cub"
 
 
-def test_annotations_are_mapped_into_the_models_view(cub):
-    masks = torch.zeros(2, 4, 4, dtype=torch.bool)
+def test_annotations_are_mapped_into_the_models_view(cub, monkeypatch):
+    masks = np.zeros((2, 4, 4), bool)
     masks[0, 0, 2] = masks[1, 3, 3] = True  # where the two visible keypoints fall
-    sample = dict(part_masks=masks, part_maps=masks.float(), view=ResizeCrop(28)(dict(img=photo()))["view"])
-    metric = PartQuality(str(cub))
-    metric.process(None, [dict(sample, img_path=cub / f"images/002.Bird/{i}.jpg", sample_idx=i) for i in (1, 3)])
-    scores = metric.evaluate(2)
-    assert [scores[f"parts/{key}"] for key in ("ours_inside", "ours_nmi", "grid_inside")] == pytest.approx(
-        [100, 100, 50]
-    )
+    found = FoundParts(masks, masks * 1.0, np.concatenate([np.full((1, 4, 4), 0.5), masks * 2.0]))
+    monkeypatch.setattr("part_mm.engine.part_scoring.find_trained_parts", lambda model, image: found)
+    model = SimpleNamespace(card=ModelCard([], {}, Preprocessing(32, 28, [0] * 3, [1] * 3)))
+    scores = score_parts(model, read_catalog(cub), "test")
+    keys = "ours_inside", "ours_nmi", "grid_inside"
+    assert [scores[f"parts/{key}"] for key in keys] == pytest.approx([100, 100, 50])
 
 
 def test_the_test_command_shows_blind_parts_beside_ours(cub, cli, birds, trained):

@@ -12,7 +12,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from ...datasets.catalog import Catalog, Photo
-from ...evaluation.part_protocol import part_scores
+from ...evaluation.part_protocol import find_trained_parts
 from ...formats.memory import Memory
 from ...photos.images import UnreadableImage, read_photo
 from ...photos.pixels import PIXELS_VERSION
@@ -32,9 +32,8 @@ class TrainedRecognizer(Recognizer):
     why_no_parts = "It was trained without parts, or loaded without with_parts=True"
 
     def cached_outputs(self, paths: Sequence[Path], banner: int = 0) -> Iterator[tuple[int, Outputs | UnreadableImage]]:
-        version = (
-            f" {self.digest()} {self.preprocessing} {PIXELS_VERSION} {banner} {arithmetic(self.device, self.dtype)}"
-        )
+        numbers = arithmetic(self.device, self.dtype)
+        version = f" {self.digest()} {self.preprocessing} {PIXELS_VERSION} {banner} {numbers}"
 
         def view(path: Path) -> np.ndarray:
             return self.preprocessing.view(read_photo(path, banner))
@@ -118,7 +117,7 @@ class TrainedRecognizer(Recognizer):
         return [f"part {k}" for k in range(1, count + 1)]
 
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
-        scores = part_scores(self.network, image, label)
+        scores = find_trained_parts(self.network, image, label).scores
         left, top, right, bottom = self.preprocessing.box(*image.shape[:2]).round().astype(int)
         pixel_labels = np.zeros(image.shape[:2], np.uint8)
         in_view = pixel_labels[top:bottom, left:right]
