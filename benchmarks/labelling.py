@@ -59,7 +59,7 @@ def picked(catalog: Catalog, seeds: int) -> None:
         [*catalog.splits["train"], *catalog.splits["test"]],
     )
     keys, paths = [f"{name}/embedding" for name in DEFAULT_BACKBONES], [catalog.root / photo.path for photo in photos]
-    found: dict[int, Any] = dict(network_features(networks, 224, paths, lambda i: keys))
+    found: dict[int, Any] = dict(network_features(networks, 224, paths, keys))
     features = {
         name: torch.from_numpy(np.array([found[i][key] for i in range(len(photos))]))
         for name, key in zip(DEFAULT_BACKBONES, keys, strict=True)

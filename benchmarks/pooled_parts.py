@@ -44,7 +44,7 @@ def accuracies(root: Path, network: FrozenNetwork, splits: int) -> np.ndarray:
     photos = list(catalog.photos())
     names = [f"{network.name}/{kind}" for kind in ("embedding", "tokens", "attention")]
     paths, wanted = [catalog.root / photo.path for photo in photos], [*names, *features_for([network])]
-    found: dict[int, Any] = dict(network_features([network], network.size, paths, lambda _: wanted, catalog.banner))
+    found: dict[int, Any] = dict(network_features([network], network.size, paths, wanted, catalog.banner))
     embeddings, tokens, attention = (
         torch.from_numpy(np.array([found[row].pop(name) for row in range(len(photos))])) for name in names
     )

@@ -41,7 +41,7 @@ def train_and_test(catalog: Catalog) -> tuple[list[Photo], list[Photo]]:
 def embed(network: FrozenNetwork, paths: Sequence[Path]) -> np.ndarray:
     """(N,C), through the feature cache."""
     key = f"{network.name}/embedding"
-    rows: dict[int, Any] = dict(network_features([network], network.size, paths, lambda _: [key]))
+    rows: dict[int, Any] = dict(network_features([network], network.size, paths, [key]))
     return np.array([rows[row][key] for row in range(len(paths))])
 
 

@@ -39,9 +39,8 @@ class AutocastOptimWrapper(OptimWrapper):
             raise PartError(f"dtype={dtype!r} is not one of {', '.join(DTYPES)}.")
         self.device = self.optimizer.param_groups[0]["params"][0].device
         self.dtype = DTYPES[dtype] if dtype else fastest_dtype(self.device)
-        self.scaler = torch.GradScaler(
-            "cuda" if self.device.type == "cuda" else "cpu", enabled=self.dtype == torch.float16
-        )
+        kind = "cuda" if self.device.type == "cuda" else "cpu"
+        self.scaler = torch.GradScaler(kind, enabled=self.dtype == torch.float16)
         self.optimizer.param_groups = merged_groups(self.optimizer.param_groups)[0]
         if self.dtype == torch.float16:
             _make_momentum_buffers(self.optimizer)
@@ -75,10 +74,8 @@ def merged_groups(groups: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], l
     members: dict[str, list[int]] = {}
     for i, group in enumerate(groups):
         members.setdefault(repr(sorted((k, v) for k, v in group.items() if k != "params")), []).append(i)
-    merged = [
-        {**groups[each[0]], "params": [p for i in each for p in groups[i]["params"]]} for each in members.values()
-    ]
-    return merged, [each[0] for each in members.values()]
+    parameters = {each[0]: [p for i in each for p in groups[i]["params"]] for each in members.values()}
+    return [{**groups[first], "params": params} for first, params in parameters.items()], list(parameters)
 
 
 def _make_momentum_buffers(optimizer: torch.optim.Optimizer) -> None:

@@ -14,7 +14,7 @@ import torch
 from safetensors.torch import load_file
 
 from ..utils.errors import PartError, some_of
-from ..utils.files import replacing
+from ..utils.files import write_bytes
 from .hub import load_from_hub
 
 
@@ -33,8 +33,7 @@ def write_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> None:
     # Through memory, because torch reports a full disk as an obscure RuntimeError.
     buffer = io.BytesIO()
     torch.save(with_builtin_types(checkpoint), buffer)
-    with replacing(path) as partial:
-        partial.write_bytes(buffer.getbuffer())
+    write_bytes(path, buffer.getbuffer())
 
 
 class _Ignored:

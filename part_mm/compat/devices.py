@@ -39,9 +39,8 @@ def _has_kernels(gpu: int, built_for: list[str]) -> bool:
     """sm_86 runs on later GPUs of its own generation, compute_86 on any later one, and sm_90a on that one alone."""
     for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", " ".join(built_for)):
         is_its_generation = int(number) // 10 == gpu // 10
-        if int(number) == gpu or (
-            int(number) < gpu and suffix != "a" and (is_its_generation or (kind, suffix) == ("compute", ""))
-        ):
+        runs_on_later = suffix != "a" and (is_its_generation or (kind, suffix) == ("compute", ""))
+        if int(number) == gpu or (int(number) < gpu and runs_on_later):
             return True
     return not built_for
 

@@ -32,9 +32,8 @@ def extend_the_zoo(load_ours: LoadOurs) -> None:
         if config is None:
             return stock_get_model(model, pretrained, *args, **kwargs)
         if pretrained is True:
-            pretrained = config.get("load_from") or refuse_unpublished(
-                UNPUBLISHED + str(getattr(model, "filename", model))
-            )
+            name = getattr(model, "filename", model)
+            pretrained = config.get("load_from") or refuse_unpublished(f"{UNPUBLISHED}{name}")
 
         def build(config: Config, weights: Any = False) -> Any:
             return stock_get_model(config, weights, *args, **kwargs)

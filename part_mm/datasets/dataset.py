@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -92,9 +91,8 @@ def _own_split(catalog: Catalog, benchmark: str | None, holdout: float, is_score
     if catalog.is_official or not (holdout or is_scored):
         return split_by_groups(catalog, Audit([], [], []), holdout)
     device = likeness_device(catalog, benchmark, usable_device(None)) if holdout else None
-    split = from_the_first_process(
-        lambda: replace(split_by_groups(catalog, audit(catalog), holdout, device), skipped=[])
-    )
+    split = from_the_first_process(lambda: split_by_groups(catalog, audit(catalog), holdout, device))
+    split.skipped = []
     if is_scored and split.unscored:
         print_log(f"Not scoring {counted(len(split.unscored), 'image')}: {WHY_UNSCORED}.", "current", logging.WARNING)
     return split

@@ -11,6 +11,7 @@ from ..utils.extensions import extension, needs_workbench
 from .catalog import Catalog, Problem
 from .groups.declared import with_asked_groups
 from .readers import READERS
+from .readers.benchmarks import cars
 from .readers.match import Match
 from .reading import NONE, Reading
 from .survey import TABLE_SUFFIXES, Survey
@@ -28,15 +29,7 @@ HOW_TO_GET = {
 }
 # Folders inside a benchmark that get passed for its root, and the files that show such a root.
 _INSIDE = ("images", "parts", "attributes", "devkit", "car_devkit", "car_ims", "cars_train", "cars_test")
-_MARKS = (
-    "image_class_labels.txt",
-    "images_variant_trainval.txt",
-    "cars_annos.mat",
-    "anno_train.csv",
-    "devkit",
-    "car_devkit",
-    "cars_train_annos.mat",
-)
+_MARKS = ("image_class_labels.txt", "images_variant_trainval.txt", "devkit", "car_devkit", *cars.MARKERS)
 
 
 def read_catalog(
@@ -110,12 +103,10 @@ def read_layout(survey: Survey, asked: Reading, level: str, advice: str) -> Cata
     if name not in ("table", "yolo", "folders"):  # Those account for the images themselves.
         listed, top = {photo.path for photo in catalog.photos()}, relative(survey.root, catalog.root)
         unlisted = (path if top == "." else relative(survey.root / path, catalog.root) for path in survey.images)
-        catalog.problems += [
-            Problem(path, "not in the data set's lists; left out") for path in unlisted if path not in listed
-        ]
-    catalog.problems += [
-        Problem(relative(survey.root / path, catalog.root), problem) for path, problem in survey.problems
-    ]
+        why = "not in the data set's lists; left out"
+        catalog.problems += [Problem(path, why) for path in unlisted if path not in listed]
+    for path, problem in survey.problems:
+        catalog.problems.append(Problem(relative(survey.root / path, catalog.root), problem))
     return catalog
 
 
@@ -155,11 +146,8 @@ def _benchmark_above(survey: Survey, asked: Reading, level: str, read: ReadLayou
     """For a root one level too low. A folder of the user's own images beside a benchmark is not that."""
     root = survey.root
     above = root.parent.parent if root.parent.name.lower() in _INSIDE else root.parent
-    if (
-        root.name.lower() not in _INSIDE
-        or asked.layout in ("folders", "table")
-        or not any((above / name).exists() for name in _MARKS)
-    ):
+    is_inside = root.name.lower() in _INSIDE and any((above / name).exists() for name in _MARKS)
+    if not is_inside or asked.layout in ("folders", "table"):
         return None
     catalog = read(Survey.of(above), asked, level, HOW_TO_GET[None])
     inside = relative(root, catalog.root) + "/"

@@ -61,9 +61,8 @@ class GroupBatchSampler:
         self.sampler, self.batch_size, self.images_per_class = sampler, batch_size, images_per_class
         self.global_batch = batch_size * sampler.world_size
         self.labels = _labels(sampler.dataset)
-        self.draws_its_own = isinstance(sampler, Sampler) and not (
-            type(sampler) is DefaultSampler and vars(sampler)["shuffle"]
-        )
+        is_plain_shuffle = type(sampler) is DefaultSampler and vars(sampler)["shuffle"]
+        self.draws_its_own = isinstance(sampler, Sampler) and not is_plain_shuffle
         if self.draws_its_own:
             self.steps = max(1, len(sampler) // batch_size)
         else:

@@ -71,11 +71,11 @@ class Survey:
                 lower = name.lower()
                 if lower.endswith(RAW_SUFFIXES):
                     raw.append(folder + name)
-                    continue
-                is_image = lower.endswith(IMAGE_SUFFIXES) or (
-                    not lower.endswith(_NOT_IMAGES) and looks_like_image(root / folder / name)
-                )
-                (images if is_image else others).append(folder + name)
+                elif lower.endswith(_NOT_IMAGES):
+                    others.append(folder + name)
+                else:
+                    is_image = lower.endswith(IMAGE_SUFFIXES) or looks_like_image(root / folder / name)
+                    (images if is_image else others).append(folder + name)
         survey = cls(root, images, others, sorted(folder[:-1] for folder, _ in listed if folder), sorted(problems))
         survey._account_for(raw)
         return survey
@@ -93,9 +93,8 @@ class Survey:
     def landmarks(self) -> dict[str, list[Path]]:
         """Folders and files other than images, four levels down at most, by lower-case name and nearest first."""
         found: dict[str, list[Path]] = defaultdict(list)
-        for path in sorted(
-            (path for path in (*self.folders, *self.others) if path.count("/") < 4), key=lambda p: p.count("/")
-        ):
+        shallow = [path for path in (*self.folders, *self.others) if path.count("/") < 4]
+        for path in sorted(shallow, key=lambda path: path.count("/")):
             found[name_of(path).lower()].append(self.root / path)
         return dict(found)
 

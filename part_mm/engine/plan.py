@@ -209,9 +209,8 @@ def _follow_the_weights(cfg: Config, request: _Request, resumed: ModelCard | Non
     if expected is None or has_normalisation(cfg, *expected):
         return []
     set_normalisation(cfg, *expected)
-    return [
-        f"The weights expect the mean {expected[0]} and the deviation {expected[1]}, so those replace the config's."
-    ]
+    mean, deviation = expected
+    return [f"The weights expect the mean {mean} and the deviation {deviation}, so those replace the config's."]
 
 
 def _apply_flags(cfg: Config, options: TrainOptions) -> None:

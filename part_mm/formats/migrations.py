@@ -77,10 +77,8 @@ def holdout_share(split_file: str | None, catalog: Catalog) -> float | None:
 
 def keep_unscaled_padding(planned: Any, as_written: Any, as_begun: Mapping[str, Any]) -> None:
     """Up to format 2, --size left the padding as it was. A run that began so goes on so. All three are configs."""
-    pipelines = [
-        innermost(config["train_dataloader"]["dataset"]).get("pipeline", ())
-        for config in (planned, as_written, as_begun)
-    ]
+    datasets = [innermost(config["train_dataloader"]["dataset"]) for config in (planned, as_written, as_begun)]
+    pipelines = [dataset.get("pipeline", ()) for dataset in datasets]
     for planned_step, written_step, begun_step in zip(*pipelines, strict=False):
         if begun_step.get("padding") != written_step.get("padding"):
             continue

@@ -25,21 +25,8 @@ from .taxonomy import Taxonomy
 MODEL_FILE = "model.pth"
 _FINDER = ("head.parts.embed.", "head.parts.discovery.")
 # A stored path starts from the file's own folder, so that a project can move and a shared model names no home.
-_PATH_KEYS = (
-    "data_root",
-    "common_data_root",
-    "photographs_root",
-    "split_file",
-    "work_dir",
-    "load_from",
-    "checkpoint",
-    "ann_file",
-    "data_prefix",
-    "table",
-    "decisions",
-    "boxes",
-    "teacher",
-)
+_FOLDER_KEYS = "data_root", "common_data_root", "photographs_root", "work_dir", "data_prefix"
+_FILE_KEYS = "split_file", "load_from", "checkpoint", "ann_file", "table", "decisions", "boxes", "teacher"
 _HERE = "{model_dir}/"
 
 
@@ -162,11 +149,7 @@ class ModelFile:
         return cls(card, weights_of(checkpoint), part_finder, name_embeddings)
 
     def save(self, path: Path) -> None:
-        checkpoint = {
-            "state_dict": self.weights,
-            "part_finder": self.part_finder,
-            "name_embeddings": self.name_embeddings,
-        }
+        checkpoint = dict(state_dict=self.weights, part_finder=self.part_finder, name_embeddings=self.name_embeddings)
         self.card.write_into(checkpoint, path.parent)
         write_checkpoint(checkpoint, path)
 
@@ -187,7 +170,7 @@ def _with_paths(value: Any, change: Callable[[str], str], key: object = None) ->
         return {name: _with_paths(item, change, name) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(_with_paths(item, change) for item in value)
-    return change(value) if key in _PATH_KEYS and isinstance(value, str) else value
+    return change(value) if key in _FOLDER_KEYS + _FILE_KEYS and isinstance(value, str) else value
 
 
 def _stored_path(path: str, folder: Path) -> str:

@@ -72,9 +72,8 @@ class Preprocessing:
         if self.interpolation is None:
             image = resize(image, width, height)
         elif self.backend == "pillow":  # These two are `mmcv.imresize`, which would import torch.
-            image = np.asarray(
-                Image.fromarray(image).resize((width, height), Image.Resampling[self.interpolation.upper()])
-            )
+            method = Image.Resampling[self.interpolation.upper()]
+            image = np.asarray(Image.fromarray(image).resize((width, height), method))
         else:
             image = cv2.resize(image, (width, height), interpolation=_IN_OPENCV[self.interpolation])
         return np.ascontiguousarray(image[top : top + self.crop, left : left + self.crop])

@@ -31,11 +31,9 @@ def load_under(config: Config, source: Any, build: Callable[[Config], Any]) -> A
         backbone_of(config)["img_size"] = backbone_of(stored.card.config)["img_size"]
     if steps := stored.card.preprocessing:
         set_normalisation(config, steps.mean, steps.std)
-        dataset = {**dataset_under_test(config), "pipeline": steps.pipeline()}
-        config.test_dataloader = {
-            **(config.get("test_dataloader") or {}),
-            "dataset": {"type": "FineGrainedDataset", **dataset},
-        }
+        dataset = {"type": "FineGrainedDataset", **dataset_under_test(config), "pipeline": steps.pipeline()}
+        loader = config.get("test_dataloader") or {}
+        config.test_dataloader = {**loader, "dataset": dataset}
     elif flattened(dataset_under_test(config).get("pipeline")) != flattened(stored.card.dataset.get("pipeline")):
         raise PartError(f"{source} has a test pipeline of its own. Use the config that is saved beside it.")
 

@@ -127,9 +127,8 @@ class PartBranches(nn.Module):
         else:
             sizes = [(self.max_cells, None)] * len(self.branches)
         cells = [Cells.of_mask(mask, *size) for mask, size in zip(masks.unbind(1), sizes, strict=True)]
-        return torch.stack(
-            [branch(features, c, c, w) for branch, c, w in zip(self.branches, cells, weights, strict=True)], 1
-        )
+        each = zip(self.branches, cells, weights, strict=True)
+        return torch.stack([branch(features, own, own, weight) for branch, own, weight in each], 1)
 
 
 class ReleasedPartBranches(PartBranches):

@@ -69,9 +69,8 @@ def _dinov2(size: str, channels: int, arch: str, recipe: str, megabytes: int) ->
     repo = f"facebook/dinov2-{size}"
     published = repo, REVISIONS[repo], megabytes, f"vit_{size}_patch14_dinov2"
     frozen = Frozen(*published, "dinov2", dict(img_size=224), finds_parts=True, burst_cosine=0.90)
-    return Family(
-        f"dinov2-{size}", channels, Training(recognises, dict(arch=arch), recipe, dinov2_for_mmpretrain), frozen
-    )
+    training = Training(recognises, dict(arch=arch), recipe, dinov2_for_mmpretrain)
+    return Family(f"dinov2-{size}", channels, training, frozen)
 
 
 _SIGLIP2 = Frozen(

@@ -6,16 +6,8 @@ import cv2
 import numpy as np
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
-PART_COLOURS = [
-    (0, 159, 230),
-    (233, 180, 86),
-    (115, 158, 0),
-    (167, 121, 204),
-    (66, 228, 240),
-    (178, 114, 0),
-    (0, 94, 213),
-    (200, 90, 130),
-]
+_PALETTE = "e69f00", "56b4e9", "009e73", "cc79a7", "f0e442", "0072b2", "d55e00", "825ac8"
+PART_COLOURS = [tuple(bytes.fromhex(colour)[::-1]) for colour in _PALETTE]
 
 
 def draw_parts(image: np.ndarray, masks: np.ndarray) -> np.ndarray:

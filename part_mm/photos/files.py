@@ -17,6 +17,7 @@ RAW_SUFFIXES = (
     *(".dng", ".nef", ".nrw", ".cr2", ".cr3", ".crw", ".arw", ".sr2", ".srf", ".orf", ".pef", ".raf", ".rw2", ".rwl"),
     *(".srw", ".3fr", ".fff", ".iiq", ".erf", ".kdc", ".dcr", ".mos", ".mef", ".x3f", ".gpr"),
 )
+_CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "__pycache__", "icon\r")
 MAX_FILES = 2_000_000
 
 
@@ -36,14 +37,7 @@ def raw_twins(paths: Sequence[str]) -> set[str]:
 
 def is_clutter(name: str) -> bool:
     """Whether a system or a tool, and not the user, left this file or folder."""
-    return name.startswith(".") or name.lower() in (
-        "__macosx",
-        "thumbs.db",
-        "desktop.ini",
-        "@eadir",
-        "__pycache__",
-        "icon\r",
-    )
+    return name.startswith(".") or name.lower() in _CLUTTER
 
 
 def natural(name: str) -> tuple[list[str | int], str]:

@@ -6,7 +6,7 @@ import re
 import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,7 +17,7 @@ import simplejpeg
 from PIL import Image
 
 from ..utils.errors import PartError
-from ..utils.files import replacing
+from ..utils.files import write_bytes
 from .boxes import Box, Size, crop_with_margin, file_of, split_box
 from .files import IMAGE_SUFFIXES, RAW_SUFFIXES
 from .pixels import MAX_PIXELS, ORIENTATION, from_array, from_pil, to_srgb, upright
@@ -206,11 +206,9 @@ def _decode(image: Any, file: BinaryIO, at_least: int | None) -> np.ndarray:
 
 
 def _has_16_bits(image: Any) -> bool:
-    return (
-        max(image.tag_v2.get(_BITS, (8,))) > 8
-        if image.format == "TIFF"
-        else bool(re.search(";16|65535", str(image.tile[0][3])))
-    )
+    if image.format == "TIFF":
+        return max(image.tag_v2.get(_BITS, (8,))) > 8
+    return bool(re.search(";16|65535", str(image.tile[0][3])))
 
 
 def _decode_jpeg(content: bytes, width: int, height: int) -> np.ndarray:
@@ -220,25 +218,26 @@ def _decode_jpeg(content: bytes, width: int, height: int) -> np.ndarray:
     except ValueError as warning:
         stray = re.search(r"(\d+) extraneous bytes before marker 0x(\w+)", str(warning))
         # A few stray bytes, or padding at the end, are cameras' habits.
-        padded = (
-            stray and stray[2] == "d9" and len(set(content[: content.rfind(b"\xff\xd9")][-int(stray[1]) // 2 :])) == 1
-        )
-        if (stray and int(stray[1]) > 64 and not padded) or re.search(
-            "(?i)premature|huffman|instead of RST|progression", str(warning)
-        ):
+        count = int(stray[1]) if stray else 0
+        is_padding = stray and stray[2] == "d9" and len(set(content[: content.rfind(b"\xff\xd9")][-count // 2 :])) == 1
+        is_broken = re.search("(?i)premature|huffman|instead of RST|progression", str(warning))
+        if is_broken or (count > 64 and not is_padding):
             raise
     with Image.open(io.BytesIO(content)) as image:
         image.draft("RGB", (width, height))
         return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
 
 
+def time_of(path: str | Path) -> datetime | None:
+    """None also for a file that cannot be opened. Decoding will name that fault."""
+    with suppress(OSError), open(file_of(path), "rb") as file:
+        return time_in(file)
+    return None
+
+
 def capture_time(path: str | Path) -> float:
-    """From the EXIF, in seconds, or NaN."""
-    try:
-        with open(file_of(path), "rb") as file:
-            taken = time_in(file)
-    except OSError:
-        return math.nan
+    """In seconds, or NaN."""
+    taken = time_of(path)
     return taken.replace(tzinfo=timezone.utc).timestamp() if taken else math.nan
 
 
@@ -254,8 +253,7 @@ def time_in(file: BinaryIO) -> datetime | None:
 
 
 def write_image(path: Path, image: np.ndarray) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+    write_bytes(path, cv2.imencode(path.suffix, image)[1].tobytes())
 
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -60,6 +60,11 @@ def writing_text(path: Path) -> Iterator[TextIO]:
         yield file
 
 
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
 def write_text(path: Path, text: str) -> None:
     with writing_text(path) as file:
         file.write(text)

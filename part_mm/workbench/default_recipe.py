@@ -1,8 +1,6 @@
 """The config of `part-mm train --data-root DIR`, where the user names none, and its fit to the data."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from mmengine.config import Config
@@ -42,12 +40,11 @@ def _going_on_from(earlier: ModelCard, source: str | Path) -> Config:
     modules = (earlier.config.get("custom_imports") or {}).get("imports", ())
     backbone, neck = (registered_layers_only(model[key], modules) for key in ("backbone", "neck"))
     head = model["head"]  # Only two of its numbers are read.
-    cfg = settings.load_config(recipe_for(backbone))
+    cfg = settings.load_config("own_photos_r50" if "ResNet" in backbone["type"] else "own_photos")
     cfg.model.backbone, cfg.model.neck, cfg.model.head.in_channels = backbone, neck, head.get("in_channels", 512)
-    parts = head.get("parts") or {}
-    cfg.model.head.parts.embed_kernel = parts.get(
-        "embed_kernel", 3 if parts else cfg.model.head.parts.get("embed_kernel", 3)
-    )
+    if parts := head.get("parts"):
+        cfg.model.head.parts.embed_kernel = parts.get("embed_kernel", 3)
+    cfg.model.head.parts.setdefault("embed_kernel", 3)
     cfg.model.head.parts.discovery.num_candidates = min(64, cfg.model.head.in_channels)
     colours = colours_of(earlier.config)
     cfg.data_preprocessor = {key: colours[key] for key in ("mean", "std", "to_rgb")}
@@ -66,11 +63,6 @@ def training_for(state: State, source: object) -> Training:
             "that names it (see docs/extending.md), or use `part-mm fit --backbone`."
         )
     return family.training
-
-
-def recipe_for(backbone: Mapping[str, Any]) -> str:
-    """For training on from one of our own models, which has this backbone."""
-    return "own_photos_r50" if "ResNet" in backbone["type"] else "own_photos"
 
 
 def fit_to_data(

@@ -37,18 +37,13 @@ def draw_bird(species: str, random: np.random.Generator, size: int = 128) -> np.
         fill([(leg, 0.4), (leg + 0.05, 0.4), (leg + 0.08, 0.85), (leg + 0.03, 0.85)], (40, 45, 55))
     fill([(-0.5, -0.15), (-1.35, tail - 0.13), (-1.3, tail + 0.16), (-0.5, 0.25)], body * 0.7)
     fill(oval(0, 0, 0.8, random.uniform(0.46, 0.56)), body)
-    fill(
-        [(x + 0.24, y - 0.15), (x + 0.72, y + 0.03), (x + 0.24, y + 0.17)],
-        np.add(beak, random.uniform(-15, 15, 3)),
-    )
+    bill = [(x + 0.24, y - 0.15), (x + 0.72, y + 0.03), (x + 0.24, y + 0.17)]
+    fill(bill, np.add(beak, random.uniform(-15, 15, 3)))
     fill(oval(x, y, 0.33, 0.31), body * 1.1)
     fill(oval(x + 0.1, y - 0.07, 0.055, 0.055), (15, 15, 15))
     fill(oval(-0.14, -0.02, 0.52, 0.29), body * 0.6)
     if bar is not None:
-        fill(
-            [(-0.12, -0.27), (0.1, -0.24), (-0.04, 0.25), (-0.26, 0.24)],
-            np.add(bar, random.uniform(-15, 10, 3)),
-        )
+        fill([(-0.12, -0.27), (0.1, -0.24), (-0.04, 0.25), (-0.26, 0.24)], np.add(bar, random.uniform(-15, 10, 3)))
     noise = random.normal(0, 4, (size, size, 1))
     return np.clip(resize(image, size, size) + noise, 0, 255).astype(np.uint8)
 
@@ -58,20 +53,12 @@ def _background(random: np.random.Generator) -> np.ndarray:
     image = resize(patches, _CANVAS, _CANVAS)
     for _ in range(random.integers(2, 5)):  # twigs
         start, end = random.integers(0, _CANVAS, (2, 2)).tolist()
-        cv2.line(
-            image,
-            start,
-            end,
-            random.uniform((50, 70, 90), (90, 110, 140)).tolist(),
-            int(random.integers(2, 7)),
-            cv2.LINE_AA,
-        )
+        brown = random.uniform((50, 70, 90), (90, 110, 140)).tolist()
+        cv2.line(image, start, end, brown, int(random.integers(2, 7)), cv2.LINE_AA)
     for _ in range(random.integers(6, 14)):  # leaves
-        leaf = (
-            random.uniform(0, _CANVAS, 2).tolist(),
-            random.uniform((20, 8), (46, 20)).tolist(),
-            random.uniform(0, 180),
-        )
+        centre = random.uniform(0, _CANVAS, 2).tolist()
+        axes = random.uniform((20, 8), (46, 20)).tolist()
+        leaf = centre, axes, random.uniform(0, 180)
         cv2.ellipse(image, leaf, random.uniform((40, 110, 50), (110, 190, 130)).tolist(), cv2.FILLED, cv2.LINE_AA)
     return image
 

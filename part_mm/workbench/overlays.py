@@ -9,9 +9,8 @@ from ..photos.drawing import PART_COLOURS
 def part_colour(part: int) -> tuple[int, ...]:
     """Of a part from 1. Past the eighth, the colours come again, darker and then lighter."""
     turn, index = divmod(part - 1, len(PART_COLOURS))
-    return tuple(
-        round((value, 0.55 * value, 128 + value / 2, 64 + value / 3)[turn % 4]) for value in PART_COLOURS[index]
-    )
+    shades = [(value, 0.55 * value, 128 + value / 2, 64 + value / 3) for value in PART_COLOURS[index]]
+    return tuple(round(shade[turn % 4]) for shade in shades)
 
 
 def outline(image: np.ndarray, mask: np.ndarray, scale: float = 1) -> np.ndarray:

@@ -23,7 +23,7 @@ from ...compat.distributed import from_the_first_process
 from ...compat.runner import asked_to_resume, keep_loaded_weights, resumes_from_latest
 from ...formats.migrations import merge_optimizer_groups
 from ...utils.errors import PartError, some_of
-from ...utils.files import replacing
+from ...utils.files import write_bytes
 from ...utils.nested import flattened
 from ...utils.user_code import module_files, named_modules, short_digest
 
@@ -34,8 +34,7 @@ class AtomicBackend(LocalBackend):
         self.to_remove: list[str] = []
 
     def put(self, obj: bytes, filepath: str | Path) -> None:
-        with replacing(Path(filepath)) as partial:
-            partial.write_bytes(obj)
+        write_bytes(Path(filepath), obj)
 
     def remove(self, filepath: str | Path) -> None:
         self.to_remove.append(str(filepath))
@@ -106,9 +105,8 @@ class SafeCheckpointHook(CheckpointHook):
         keep_loaded_weights(runner)
         checkpoint.get("meta", {}).pop("config", None)  # mmengine would run this text as Python
         if hub := checkpoint.get("message_hub"):  # mmengine warns about each scalar that we did not keep
-            hub["resumed_keys"] = {
-                k: v for k, v in hub["resumed_keys"].items() if k in {**hub["runtime_info"], **hub["log_scalars"]}
-            }
+            kept = {*hub["runtime_info"], *hub["log_scalars"]}
+            hub["resumed_keys"] = {key: value for key, value in hub["resumed_keys"].items() if key in kept}
         if "optimizer" in checkpoint and _merges_groups(runner):
             merge_optimizer_groups(checkpoint)
         if not asked_to_resume(runner):
@@ -147,21 +145,16 @@ class SafeCheckpointHook(CheckpointHook):
     @contextmanager
     def _removing_afterwards(self) -> Iterator[None]:
         yield
-        kept = {
-            self.last_ckpt,
-            getattr(self, "best_ckpt_path", None),
-            *getattr(self, "best_ckpt_path_dict", {}).values(),
-        }
+        best = [getattr(self, "best_ckpt_path", None), *getattr(self, "best_ckpt_path_dict", {}).values()]
         while getattr(self.file_backend, "to_remove", None):
-            if (path := self.file_backend.to_remove.pop()) not in kept:
+            if (path := self.file_backend.to_remove.pop()) not in (self.last_ckpt, *best):
                 Path(path).unlink(missing_ok=True)
 
 
 def _user_code(cfg: Any) -> dict[str, str]:
     """Of the modules that the config names, and of those that registered any type that it uses."""
-    types = {
-        value for key, value in flattened(cfg.to_dict()).items() if key.endswith("type") and isinstance(value, str)
-    }
+    settings = flattened(cfg.to_dict())
+    types = {value for key, value in settings.items() if key.endswith("type") and isinstance(value, str)}
     registries = [getattr(registry, name) for name in registry.__all__]
     known = [each.module_dict for own in registries for each in (own, own.parent) if each is not None]
     used = [getattr(items[name], "__module__", "") for items in known for name in types & items.keys()]

@@ -120,9 +120,8 @@ def serve(
         token = token or os.environ.get("PART_MM_TOKEN")
         if not token and not ip_address(address[0]).is_loopback:
             token = secrets.token_urlsafe(24)
-        session = ReviewSession(
-            Path(model), data_root, new, device, reading, taxonomy, None if dtype == "auto" else dtype
-        )
+        dtype = None if dtype == "auto" else dtype
+        session = ReviewSession(Path(model), data_root, new, device, reading, taxonomy, dtype)
         if session.log and not data_root:
             print(f"Your decisions are kept in {session.log.file}. Keep its folder.")
         if session.newer:

@@ -44,9 +44,8 @@ def spread_of(moments: Moments) -> Spread:
     means = moments.sums / moments.counts.clamp(min=1)[:, None]
     within = (moments.products - means.T @ moments.sums) / moments.counts.sum()
     within.diagonal().add_(SHRINKAGE * within.diagonal().mean().clamp(min=1e-3 / len(within)))
-    whitening = torch.linalg.solve_triangular(
-        torch.linalg.cholesky(within), torch.eye(len(within)).double(), upper=False
-    ).T
+    identity = torch.eye(len(within)).double()
+    whitening = torch.linalg.solve_triangular(torch.linalg.cholesky(within), identity, upper=False).T
     means = torch.where(moments.counts[:, None] > 0, means, means[moments.counts.argmax()])
     return _stretched(Spread(whitening.float(), (means @ whitening).float()))
 

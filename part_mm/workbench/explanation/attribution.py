@@ -59,9 +59,8 @@ class Attribution:
         for values, gradient in zip(self.watched, gradients, strict=True):
             gradient = self._as_map(gradient)
             # Grad-CAM averages the gradient over the cells. Attention picks cells, so there it is kept as it is.
-            maps.append(
-                self._as_map(values.detach()) * (gradient.mean((1, 2), keepdim=True) if values.ndim == 4 else gradient)
-            )
+            weight = gradient.mean((1, 2), keepdim=True) if values.ndim == 4 else gradient
+            maps.append(self._as_map(values.detach()) * weight)
         return torch.stack(maps).sum(0)
 
     def guided_gradient(self, weights: Tensor) -> Tensor:

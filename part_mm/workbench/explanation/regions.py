@@ -27,11 +27,8 @@ def share_out(margin: float, without: np.ndarray) -> np.ndarray:
 def grid_regions(height: int, width: int) -> tuple[np.ndarray, list[str]]:
     """For a model without parts: nine regions from 1, and their names."""
     rows, cols = np.arange(height)[:, None] * 3 // height, np.arange(width) * 3 // width
-    names = [
-        f"{row} {col}".replace("middle middle", "centre")
-        for row in ("top", "middle", "bottom")
-        for col in ("left", "middle", "right")
-    ]
+    names = ["top left", "top middle", "top right", "middle left", "centre", "middle right"]
+    names += ["bottom left", "bottom middle", "bottom right"]
     return (1 + 3 * rows + cols).astype(np.uint8), names
 
 

@@ -75,7 +75,7 @@ def changes(earlier: EarlierFit, plan: FitPlan, fitted: Fitted) -> Changes:
     new_labels, new_held_out = _labels(new, new_classes)
     old_predicted = zip(old.digests, old.predicted, strict=True) if old.paths else _by_names_alone(earlier, plan, new)
     old_answers = {digest: old_classes[label] for digest, label in old_predicted if label >= 0}
-    predicted = [*fitted.solution.held_out_labels.tolist(), *new.predicted[len(new.training_rows()) :]]
+    predicted = [*fitted.learned.solution.held_out_labels.tolist(), *new.predicted[len(new.training_rows()) :]]
     answered_by_both = [row for row, digest in enumerate(new.digests) if digest in old_answers and predicted[row] >= 0]
     available = {new.splits[row] for row in answered_by_both}
     split = next((name for name in ("test", "val") if name in available), "train")

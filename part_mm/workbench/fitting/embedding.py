@@ -91,7 +91,7 @@ class Embedder:
         share = _Share()
         uncached: list[int] = []  # how many, once that is known
         results = network_features(
-            self.networks, self.size, paths, lambda _: wanted, catalog.banner, uncached.append, self.part_cache, dtype
+            self.networks, self.size, paths, wanted, catalog.banner, uncached.append, self.part_cache, dtype
         )
         for done, (position, features) in enumerate(results, 1):
             index = local_indices[position]

@@ -42,9 +42,8 @@ def fit_and_save(options: FitOptions, draw_parts: DrawParts) -> FitResult:
         )
 
     catalog = plan.catalog
-    print_once(
-        "\n".join(catalog.describe()) if catalog.splits else f"Classes: {len(catalog.classes):,}, by their names"
-    )
+    lines = catalog.describe() if catalog.splits else [f"Classes: {len(catalog.classes):,}, by their names"]
+    print_once("\n".join(lines))
     backbones = " + ".join(name for name in plan.networks if name in plan.backbones)
     print_once(f"Backbones: {backbones}, frozen, on {describe(device)}, in {str(plan.dtype).removeprefix('torch.')}")
     if downloads:
@@ -62,7 +61,7 @@ def fit_and_save(options: FitOptions, draw_parts: DrawParts) -> FitResult:
             if result.parts:
                 draw_parts(fitted.network, [catalog.root / path for path in _to_picture(fitted)], folder / PARTS_FILE)
             result.save(folder / FIT_FILE)
-        print_once(result.summary(fitted.grouped_by))
+        print_once(result.summary(fitted.learned.grouped_by))
     else:
         run_with_progress(plan, options.progress)
     shared = from_the_first_process(lambda: result)

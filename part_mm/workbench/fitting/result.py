@@ -48,7 +48,7 @@ class FitResult:
 
     @classmethod
     def of(cls, checkpoint: Path, fitted: Fitted, plan: FitPlan) -> "FitResult":
-        card, record, solution = fitted.network.card, fitted.record, fitted.solution
+        card, record, solution = fitted.network.card, fitted.record, fitted.learned.solution
         notes = [*fitted.notes, *_notes_on_the_score(fitted)]
         held_out = record.held_out_split()
         if labels := [label for label, split in zip(record.labels, record.splits, strict=True) if split == held_out]:
@@ -109,14 +109,11 @@ class FitResult:
             embedded = counted(self.embedded, "photograph that was", "photographs that were")
             lines += [f"Embedded {embedded} not in the cache.", self._choices()]
         if self.parts:
-            lines.append(
-                f"Parts: {', '.join(self.parts)}. They are pictured in {self.checkpoint.with_name(PARTS_FILE)}"
-            )
+            picture = self.checkpoint.with_name(PARTS_FILE)
+            lines.append(f"Parts: {', '.join(self.parts)}. They are pictured in {picture}")
         if grouped_by:
-            lines.append(
-                f"Groups among the {self.photographs:,} training photographs, by {' and '.join(grouped_by)}: "
-                f"{self.groups:,}."
-            )
+            evidence = " and ".join(grouped_by)
+            lines.append(f"Groups among the {self.photographs:,} training photographs, by {evidence}: {self.groups:,}.")
         for name, accuracy in self.accuracies.items():
             lines.append(f"{name.capitalize()} accuracy on {counted(accuracy.photographs, 'photograph')}: {accuracy}")
         lines += [f"Note: {note}" for note in self.notes]
@@ -154,7 +151,7 @@ def _with_the_leading_first(fitted: Fitted, accuracies: dict[str, Accuracy]) -> 
 
 
 def _notes_on_the_score(fitted: Fitted) -> list[str]:
-    record, solution, classes = fitted.record, fitted.solution, fitted.network.card.classes
+    record, solution, classes = fitted.record, fitted.learned.solution, fitted.network.card.classes
     if not record.paths:
         return [
             "This model knows its classes by name alone. It has no score, promises no precision, and never answers "

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from mmengine.dist import is_main_process
 from mmpretrain.models import ImageClassifier
-from torch import Tensor
 
 from ...compat.distributed import from_the_first_process
 from ...datasets.catalog import on_decided_held_out
@@ -38,16 +37,14 @@ from .solving import Solution, solve_from_names
 class Fitted:
     network: ImageClassifier  # with its `card`
     record: FitRecord
-    solution: Solution
+    learned: Learned
     groups: np.ndarray  # for each photograph of the record
-    grouped_by: list[str]  # the kinds of evidence that joined any training photographs
     embedded: int  # photographs that were not in the cache
     notes: list[str]
-    name_embeddings: dict[str, Tensor]
 
     def model_file(self) -> ModelFile:
         model_file = ModelFile.of(self.network, self.network.card)
-        model_file.name_embeddings = self.name_embeddings
+        model_file.name_embeddings = self.learned.name_embeddings
         return model_file
 
 
@@ -135,16 +132,8 @@ def _finished(
             notes.append(f"{name} is not tried again: the earlier model left it out, and it cannot be downloaded.")
     if learned.lacks_text_tower:
         notes.append("The classes' names are not used: SigLIP 2's text encoder cannot be downloaded.")
-    return Fitted(
-        network=network.to(plan.device).eval(),
-        record=record,
-        solution=solution,
-        groups=np.array([*record.groups, *held_out.groups], int),
-        grouped_by=learned.grouped_by,
-        embedded=len(embedder.computed),
-        notes=notes,
-        name_embeddings=learned.name_embeddings,
-    )
+    groups = np.array([*record.groups, *held_out.groups], int)
+    return Fitted(network.to(plan.device).eval(), record, learned, groups, len(embedder.computed), notes)
 
 
 def _load_backbones(plan: FitPlan) -> list[Backbone]:

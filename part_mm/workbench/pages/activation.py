@@ -18,9 +18,8 @@ Panel = tuple[str, np.ndarray]
 def draw_panels(steps: Preprocessing, image: np.ndarray, e: Explanation) -> list[Panel]:
     """Titled pictures with the photograph's own proportions. The border that the model never sees is faded."""
     photo = fit_within(image, 480)
-    left, top, right, bottom = (
-        (steps.box(*image.shape[:2]) * max(photo.shape[:2]) / max(image.shape[:2])).round().astype(int)
-    )
+    box = steps.box(*image.shape[:2]) * max(photo.shape[:2]) / max(image.shape[:2])
+    left, top, right, bottom = box.round().astype(int)
     top, left = min(top, photo.shape[0] - 1), min(left, photo.shape[1] - 1)
     rows, cols = slice(top, max(top + 1, bottom)), slice(left, max(left + 1, right))
     view = np.ascontiguousarray(photo[rows, cols])

@@ -63,9 +63,8 @@ def precision_against_coverage(curve: list[dict[str, float]], marked: dict[str, 
     """From points in percent. The band lies between the two one-sided 95% bounds. `marked` is a level of precision."""
     figure = new_figure(4.8, 3.6)
     axes = _chart(figure, xlabel="Share that is accepted (%)", ylabel="Right, of those (%)", xlim=(0, 100))
-    coverage, precision, low, high = (
-        [point[key] for point in curve] for key in ("coverage", "precision", "low", "high")
-    )
+    keys = "coverage", "precision", "low", "high"
+    coverage, precision, low, high = ([point[key] for point in curve] for key in keys)
     axes.fill_between(coverage, low, high, color=_BLUE, alpha=0.2, lw=0)
     axes.plot(coverage, precision, color=_BLUE)
     in_view = [90, *low[len(low) // 4 :]]  # The first few bounds would squash the rest.

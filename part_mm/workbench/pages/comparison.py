@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ...photos.images import fit_within
 from ...utils.errors import PartError, counted
-from ...utils.files import replacing
+from ...utils.files import write_bytes
 from ..explanation.activation import activation_maps
 from ..own_files import require_ours_or_absent
 from ..prediction.inputs import Source, decode, each_source
@@ -47,8 +47,7 @@ def write_comparison(
         raise PartError(f"One figure takes 1 to {MAX_PHOTOGRAPHS} photographs.")
     recognizers = [recognizer_for(model, device, with_parts=masks) for model in models]
     figure = comparison(photographs, recognizers, names or _titles(models), top_channels, masks)
-    with replacing(out) as partial:
-        partial.write_bytes(figure_bytes(figure, out.suffix[1:].lower()))
+    write_bytes(out, figure_bytes(figure, out.suffix[1:].lower()))
     return out
 
 

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ...photos.boxes import file_of
 from ...photos.images import UnreadableImage
 from ...utils.errors import PartError
-from ...utils.files import replacing
+from ...utils.files import write_bytes
 from ...utils.versions import EXPLANATION_FORMAT
 from ..evaluation.verdict import Doubt, verdict
 from ..explanation.activation import activation_maps
@@ -98,8 +98,7 @@ class Explainer:
             maps = activation_maps(self.recognizer, image, evidence.label, evidence.versus)
             contents[panels] = figure_bytes(panel_sheet(draw_panels(self.recognizer.preprocessing, image, maps)))
         for file, content in contents.items():
-            with replacing(file) as partial:
-                partial.write_bytes(content)
+            write_bytes(file, content)
         return sheet
 
     def _free_name(self, out: Path, path: str | None) -> str:

@@ -8,7 +8,7 @@ from mmpretrain.models import ImageClassifier
 from ...compat.devices import exact_float32
 from ...photos.drawing import contact_sheet, draw_parts
 from ...photos.images import fit_within, read_image, write_image
-from ...utils.files import replacing
+from ...utils.files import write_bytes
 from ..recognizers.loading import recognizer_for
 
 
@@ -21,8 +21,7 @@ def write_parts_picture(network: ImageClassifier, photographs: list[Path], out: 
     searched = list(recognizer.find_parts_in_files(photographs, 400))
     images = [image for _, image, _ in searched]
     part_maps = [parts.labels for _, _, parts in searched]
-    with replacing(out) as partial:
-        partial.write_bytes(figure_bytes(parts_sheet(images, part_maps, recognizer.part_names)))
+    write_bytes(out, figure_bytes(parts_sheet(images, part_maps, recognizer.part_names)))
 
 
 @torch.no_grad()

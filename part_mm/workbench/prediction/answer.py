@@ -161,9 +161,8 @@ class Predictor:
         # A precision's threshold was found on the best of all classes, and promises nothing of a runner-up.
         is_ruled_out = not possible[ranking[0]] or prediction.excluded_label is not None
         accept_from = max(self.acceptance.point.threshold, self.threshold) if self.acceptance else None
-        prediction.doubt, prediction.accepted = verdict(
-            sureness, outputs.familiarity, self.unknown_below, accept_from, is_ruled_out
-        )
+        found = verdict(sureness, outputs.familiarity, self.unknown_below, accept_from, is_ruled_out)
+        prediction.doubt, prediction.accepted = found
 
         is_unknown = prediction.doubt == "unknown"
         if is_unknown:

@@ -135,11 +135,8 @@ def give_boxes(
             raise PartError("--box-threshold and --box-categories choose among a detector's boxes. Pass --boxes FILE.")
         return []
     if categories is not None:
-        names = (
-            categories
-            if isinstance(categories, Iterable) and not isinstance(categories, str)
-            else str(categories).split(",")
-        )
+        is_a_list = isinstance(categories, Iterable) and not isinstance(categories, str)
+        names = categories if is_a_list else str(categories).split(",")
         categories = [str(name).strip() for name in names]
     if isinstance(boxes, str | os.PathLike):
         box_file = read_box_file(Path(boxes), encoding)

@@ -134,9 +134,7 @@ class PredictionJob:
 
     def _fill(self, journal: Journal) -> None:
         stamped = [(photograph, input_stamp(photograph)) for photograph in self.inputs]  # before they are read
-        waiting = [
-            (photograph, stamp) for photograph, stamp in stamped if not journal.has(str(photograph.source), stamp)
-        ]
+        waiting = [(each, stamp) for each, stamp in stamped if not journal.has(str(each.source), stamp)]
         if done := len(self.inputs) - len(waiting):
             say(f"Going on from an earlier run, which did {done:,} of the {len(self.inputs):,} photographs.")
         looked_at = self._look_at([photograph for photograph, _ in waiting])

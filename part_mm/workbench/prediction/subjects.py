@@ -2,16 +2,14 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...photos.boxes import Box, Size, crop_with_margin, file_of
-from ...photos.images import UnreadableImage, decode_boxes, image_size, read_boxes, size_in, time_in
+from ...photos.boxes import Box, Size, crop_with_margin
+from ...photos.images import UnreadableImage, decode_boxes, image_size, read_boxes, size_in, time_in, time_of
 from ...utils.threads import read_ahead
 from ..recognizers.outputs import Outputs
 from ..tables.detections import BoxOutside
@@ -100,7 +98,5 @@ def _read_boxes(photograph: Input, whole: Subject, view: Callable, channels: str
 def _time_of(source: Source) -> datetime | None:
     if isinstance(source, bytes):
         return time_in(io.BytesIO(source))
-    if (path := path_of(source)) is not None:
-        with suppress(OSError), Path(file_of(path)).open("rb") as file:  # Decoding will name the fault.
-            return time_in(file)
-    return None
+    path = path_of(source)
+    return None if path is None else time_of(path)

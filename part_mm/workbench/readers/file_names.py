@@ -90,9 +90,8 @@ class FileNames:
         """Cameras repeat their file names, so the cell's folders must end the file's, or the reverse."""
         if "://" in name or UPLOAD.search(name):  # A server's folders say nothing.
             return True
-        from_table = (
-            f"{self.root.name}/{path}" if table_folder.startswith("..") else path.removeprefix(f"{table_folder}/")
-        )
+        is_above = table_folder.startswith("..")
+        from_table = f"{self.root.name}/{path}" if is_above else path.removeprefix(f"{table_folder}/")
         written, near, whole = (_folders(each) for each in (unquote(name), from_table, (self.root / path).as_posix()))
         return whole.endswith(written) or written.endswith(near)
 

@@ -20,9 +20,8 @@ def _read(survey: Survey, home: Path) -> Catalog:
 
     try:
         labels, ids = loadmat(home / "imagelabels.mat")["labels"].ravel().tolist(), loadmat(home / "setid.mat")
-        numbers = {
-            split: ids[key].ravel().tolist() for split, key in dict(train="trnid", val="valid", test="tstid").items()
-        }
+        keys = dict(train="trnid", val="valid", test="tstid")
+        numbers = {split: ids[key].ravel().tolist() for split, key in keys.items()}
         classes = sorted(set(labels))
         found = {int(m[1]): path for path in survey.images if (m := re.fullmatch(r"image_(\d+)\.\w+", name_of(path)))}
         splits = {

@@ -116,9 +116,8 @@ def _holds_detections(sheet: Sheet) -> bool:
     if isinstance(sheet, Annotations):
         return {each.box.confidence is not None for each in sheet.annotations if each.box} == {True}
     boxes = None if sheet.is_from_predict else find_box_columns(sheet)
-    return boxes is not None and all(
-        row.cell(boxes.confidence_column) for row in sheet.rows if row.cell(boxes.columns[0])
-    )
+    with_a_box = [row for row in sheet.rows if row.cell(boxes.columns[0])] if boxes else []
+    return boxes is not None and all(row.cell(boxes.confidence_column) for row in with_a_box)
 
 
 def _is_a_detectors(path: Path | str) -> str:

@@ -36,9 +36,8 @@ def unused_tables(survey: Survey, catalog: Catalog, reading: Reading) -> list[Pr
     said = " ".join([*catalog.label_files, *catalog.notes, *reported, reading.boxes or "", reading.decisions or ""])
     unused = []
     for path in files_nearby(survey):
-        may_hold_data = path.lower().endswith((*TABLE_SUFFIXES, *UNREAD_TABLES)) and not _SAYS_NOTHING.search(
-            stem_of(path)
-        )
+        is_a_table = path.lower().endswith((*TABLE_SUFFIXES, *UNREAD_TABLES))
+        may_hold_data = is_a_table and not _SAYS_NOTHING.search(stem_of(path))
         if not may_hold_data or name_of(path) in said or is_ours(survey.root / path):
             continue
         if exact_split(stem_of(path)):

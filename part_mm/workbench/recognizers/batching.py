@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -69,68 +69,59 @@ def arithmetic(device: torch.device, dtype: torch.dtype) -> str:
     return str(dtype) if dtype == torch.float32 else f"{dtype} {torch.backends.cpu.get_cpu_capability()}"
 
 
-class Request(NamedTuple):
-    """The features that are wanted of one photograph."""
-
-    position: int  # in the caller's list
-    path: Path
-    digest: str
-    keys: list[str]
-
-
 def iter_cached_features(
-    requests: Iterable[Request],
-    view: Callable[[int], Any],
+    paths: Sequence[Path],
+    wanted: Sequence[str],
+    view: Callable[[Path], Any],
     forward: Callable[[Sequence[str], list[Any]], Mapping[str, Tensor]],
     batch_size: int = 16,
     announce: Callable[[int], None] = lambda count: None,
 ) -> Iterator[tuple[int, Features | UnreadableImage]]:
-    """Each request's position with its features and their DIGEST. Cached photographs come first.
+    """Each path's index with its features, by the `wanted` keys, and their DIGEST. Cached photographs come first.
 
     `forward(keys, views)` computes the rest, and `announce` is told beforehand for how many photographs. Whatever else
     `forward` gives is cached too.
     """
-    by_missing_keys: dict[tuple[str, ...], list[Request]] = defaultdict(list)
-    digest_of_view: dict[int, str] = {}  # by position
+    by_missing_keys: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    digest_of_view: dict[int, str] = {}  # by index
+
+    def read(index: int) -> Any:
+        """The file may have been replaced since it was looked up. One that keeps changing gets no digest."""
+        for _ in range(3):
+            before = stamp(file_of(paths[index]))
+            content, seen = digest(paths[index]), view(paths[index])
+            is_unchanged = stamp(file_of(paths[index])) == before
+            digest_of_view[index] = content if is_unchanged else ""
+            if is_unchanged:
+                break
+        return seen
+
+    def compute(indices: list[int], keys: Sequence[str]) -> Iterator[tuple[int, Features | UnreadableImage]]:
+        for index, computed in iter_features(indices, read, partial(forward, keys), batch_size):
+            if isinstance(computed, UnreadableImage):
+                yield index, computed
+                continue
+            # What was cached is read again, so that it need not be held meanwhile.
+            content = digest_of_view.pop(index)
+            place = address(paths[index], content)
+            rest = [key for key in wanted if key not in keys]
+            cached = cache.get(place, rest)
+            cache.put(place, computed)
+            if len(cached) == len(rest):
+                yield index, cached | computed | _named(content)
+            else:  # It was evicted or replaced meanwhile.
+                yield from compute([index], wanted)
+
     with FeatureCache() as cache:
-        for request in requests:
-            cached = cache.get(address(request.path, request.digest), request.keys)
-            missing = tuple(key for key in request.keys if key not in cached)
-            if missing:
-                by_missing_keys[missing].append(request)
+        for index, content in enumerate(digests(paths)):
+            cached = cache.get(address(paths[index], content), wanted)
+            if missing := tuple(key for key in wanted if key not in cached):
+                by_missing_keys[missing].append(index)
             else:
-                yield request.position, cached | _named(request.digest)
+                yield index, cached | _named(content)
         announce(sum(map(len, by_missing_keys.values())))
-
-        def read(request: Request) -> Any:
-            """The file may have been replaced since the request was made. One that keeps changing gets no digest."""
-            for _ in range(3):
-                before = stamp(file_of(request.path))
-                content, seen = digest(request.path), view(request.position)
-                is_unchanged = stamp(file_of(request.path)) == before
-                digest_of_view[request.position] = content if is_unchanged else ""
-                if is_unchanged:
-                    break
-            return seen
-
-        def compute(batch: list[Request], keys: Sequence[str]) -> Iterator[tuple[int, Features | UnreadableImage]]:
-            for request, computed in iter_features(batch, read, partial(forward, keys), batch_size):
-                if isinstance(computed, UnreadableImage):
-                    yield request.position, computed
-                    continue
-                # What was cached is read again, so that it need not be held meanwhile.
-                content = digest_of_view.pop(request.position)
-                place = address(request.path, content)
-                rest = [key for key in request.keys if key not in keys]
-                cached = cache.get(place, rest)
-                cache.put(place, computed)
-                if len(cached) == len(rest):
-                    yield request.position, cached | computed | _named(content)
-                else:  # It was evicted or replaced meanwhile.
-                    yield from compute([request], request.keys)
-
-        for missing, batch in by_missing_keys.items():
-            yield from compute(batch, missing)
+        for missing, indices in by_missing_keys.items():
+            yield from compute(indices, missing)
 
 
 def _named(digest: str) -> Features:
@@ -152,8 +143,7 @@ def iter_cached_files(
         return {name + version: outputs[name] for name in names}
 
     keys = [name + version for name in names]
-    requests = (Request(position, paths[position], digest, keys) for position, digest in enumerate(digests(paths)))
-    for position, features in iter_cached_features(requests, lambda i: view(paths[i]), forward_by_key, batch_size):
+    for position, features in iter_cached_features(paths, keys, view, forward_by_key, batch_size):
         if isinstance(features, UnreadableImage):
             yield position, features
         else:

@@ -88,9 +88,8 @@ class ExportedModel:
     @property
     def held_out_answers(self) -> HeldOutAnswers:
         if self._held_out_answers is None:
-            self.refuse(
-                "--precision", f"it holds no answers that were measured in {self.dtype} on held-out photographs"
-            )
+            reason = f"it holds no answers that were measured in {self.dtype} on held-out photographs"
+            self.refuse("--precision", reason)
         return HeldOutAnswers.from_dict(self._held_out_answers)
 
     def prepare_familiarity(self) -> None:

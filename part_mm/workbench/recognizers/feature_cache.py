@@ -21,9 +21,8 @@ _WRITE_EVERY = 2.0  # seconds: the most work that a kill loses, beside a batch
 
 
 def cache_file() -> Path:
-    return Path(
-        os.environ.get("PART_MM_CACHE") or user_cache_path("part_mm"), f"features-{CACHE_FORMAT.version}.sqlite"
-    )
+    folder = os.environ.get("PART_MM_CACHE") or user_cache_path("part_mm")
+    return Path(folder, f"features-{CACHE_FORMAT.version}.sqlite")
 
 
 def size_limit() -> int:
@@ -109,9 +108,8 @@ class FeatureCache:
     def _write(self) -> None:
         with self.database:
             self.database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?)", self.unwritten)
-            self.database.executemany(
-                "INSERT OR REPLACE INTO uses VALUES (?, ?)", ((d, time.time()) for d in self.used)
-            )
+            uses = [(digest, time.time()) for digest in self.used]
+            self.database.executemany("INSERT OR REPLACE INTO uses VALUES (?, ?)", uses)
             self._evict()
         self.unwritten = []
         self.used = set()

@@ -38,7 +38,7 @@ class FittedRecognizer(Recognizer):
         if pooling := self.network.backbone.pooling:
             names.append(POOLED)
             parts = PartCache(backbones[0], pooling.prototypes, size, self.dtype, banner)
-        found = network_features(backbones, size, paths, lambda _: names, banner, part_cache=parts, dtype=self.dtype)
+        found = network_features(backbones, size, paths, names, banner, part_cache=parts, dtype=self.dtype)
         for index, features in found:
             if isinstance(features, UnreadableImage):
                 yield index, features
@@ -65,13 +65,12 @@ class FittedRecognizer(Recognizer):
         groups = [record.groups[row] for row in trained]
         first_free = max(groups, default=-1) + 1
         groups += [first_free + group_of[record.paths[row]] for row in val]
-        rows, is_test = np.array(trained + val, int), np.array(record.splits, str) == "test"
-        answers = HeldOutAnswers(
-            scores[rows], right[rows], np.array(groups, int), "cross-validated", scores[is_test], right[is_test]
-        )
+        rows, tested = np.array(trained + val, int), np.array(record.splits, str) == "test"
+        name = "val" if val else "cross-validated"
+        answers = HeldOutAnswers(scores[rows], right[rows], np.array(groups, int), name, scores[tested], right[tested])
         if trained and val:
             return answers._replace(name="cross-validated and val", is_val=np.isin(rows, val))
-        return answers._replace(name="val") if val else answers
+        return answers
 
     @property
     def unknown_below(self) -> float:
@@ -111,7 +110,7 @@ class FittedRecognizer(Recognizer):
         rest = [index for index in range(len(paths)) if index not in grids]
         names = [f"{finder.name}/tokens", f"{finder.name}/attention"]
         uncached = [paths[index] for index in rest]
-        for position, features in network_features([finder], size, uncached, lambda _: names, dtype=self.dtype):
+        for position, features in network_features([finder], size, uncached, names, dtype=self.dtype):
             if not isinstance(features, UnreadableImage):
                 tokens, attention = (torch.from_numpy(features[name])[None].to(self.device) for name in names)
                 grids[rest[position]] = self._part_grid(tokens, attention)

@@ -59,9 +59,8 @@ class FrozenNetwork(nn.Module):
         network: Any = timm.create_model(architecture, **settings)
         self.network: Any = network
         theirs, ours = torch.tensor([mean, std]), torch.tensor(IMAGENET)
-        self.register_buffer(
-            "renormalise", (torch.stack([ours[1], ours[0] - theirs[0]]) / theirs[1])[..., None, None], False
-        )
+        scale_and_shift = torch.stack([ours[1], ours[0] - theirs[0]]) / theirs[1]
+        self.register_buffer("renormalise", scale_and_shift[..., None, None], persistent=False)
         self.finds_parts = bool(frozen and frozen.finds_parts)
         if self.finds_parts:
             cells = (FINE_SIZE // network.patch_embed.patch_size[0]) ** 2
@@ -83,13 +82,11 @@ class FrozenNetwork(nn.Module):
         found = {"embedding": last[:, 0], "scene": last[:, 1:].mean(1)}
         if with_tokens:
             attention = net.blocks[-1].attn
-            q, k, _ = (
-                attention.qkv(net.blocks[-1].norm1(before_last)).unflatten(2, (3, attention.num_heads, -1)).unbind(2)
-            )
+            qkv = attention.qkv(net.blocks[-1].norm1(before_last))
+            q, k, _ = qkv.unflatten(2, (3, attention.num_heads, -1)).unbind(2)
             found["attention"] = (torch.einsum("bhd,bnhd->bhn", q[:, 0], k) * attention.scale).softmax(2).mean(1)[:, 1:]
-            found["tokens"] = torch.cat(
-                [F.normalize(layer[:, 1:], dim=2) for layer in (net.norm(before_last), last)], 2
-            )
+            layers = net.norm(before_last), last
+            found["tokens"] = torch.cat([F.normalize(layer[:, 1:], dim=2) for layer in layers], 2)
         return found
 
     def each_part_alone(self, image: Tensor, parts: Tensor, num_parts: int) -> Tensor:
@@ -111,9 +108,8 @@ class FrozenNetwork(nn.Module):
     def _embedded(self, images: Tensor, fine: bool) -> Tensor:
         net = self.network
         cells = net.patch_embed.proj(self._own_view(images, FINE_SIZE if fine else self.size)).flatten(2).mT
-        return torch.cat([net.cls_token.expand(len(cells), -1, -1), cells], 1) + (
-            self.fine_positions if fine else net.pos_embed
-        )
+        positions = self.fine_positions if fine else net.pos_embed
+        return torch.cat([net.cls_token.expand(len(cells), -1, -1), cells], 1) + positions
 
     def _own_view(self, images: Tensor, size: int | None = None) -> Tensor:
         size = size or self.size

@@ -11,10 +11,9 @@ from torch import Tensor
 from ...compat.autocast import autocast
 from ...datasets.groups.copies import thumbnail
 from ...models.families import IMAGENET
-from ...photos.content import digests
 from ...photos.images import UnreadableImage, capture_time, read_photo, resize
 from ...photos.pixels import PIXELS_VERSION
-from .batching import DIGEST, Features, Request, arithmetic, iter_cached_features
+from .batching import DIGEST, Features, arithmetic, iter_cached_features
 from .frozen import FrozenNetwork, default_dtype
 from .likeness import Scenes
 from .part_cache import PartCache
@@ -60,7 +59,7 @@ def network_features(
     networks: Sequence[FrozenNetwork],
     size: int,
     paths: Sequence[Path],
-    wanted: Callable[[int], Collection[str]],
+    wanted: Collection[str],
     banner: int = 0,
     announce: Callable[[int], None] = lambda count: None,
     part_cache: PartCache | None = None,
@@ -84,9 +83,9 @@ def network_features(
         key = f"{name} {PIXELS_VERSION} {banner} {versions.get(network_name, '')}"
         return f"{key} middle {cropped[name]}" if name in cropped else key
 
-    def decode(index: int) -> _Decoded:
-        image = read_photo(paths[index], banner)
-        return _Decoded(resize(image, size, size), thumbnail(image) if THUMBNAIL in wanted(index) else None)
+    def decode(path: Path) -> _Decoded:
+        image = read_photo(path, banner)
+        return _Decoded(resize(image, size, size), thumbnail(image) if THUMBNAIL in wanted else None)
 
     def forward(keys: Sequence[str], batch: list[_Decoded]) -> dict[str, Tensor]:
         features = {}
@@ -104,16 +103,14 @@ def network_features(
                 parts = part_cache.entries(features[f"{network.name}/tokens"], features[f"{network.name}/attention"])
         return parts | {cache_key(name): rows for name, rows in features.items() if cache_key(name) in keys}
 
-    def keys_of(index: int) -> dict[str, str]:
-        return {name: cache_key(name) for name in wanted(index) if name != TIME}
-
-    requests = (Request(i, paths[i], digest, list(keys_of(i).values())) for i, digest in enumerate(digests(paths)))
-    for index, cached in iter_cached_features(requests, decode, forward, BATCH.get(device.type, 16), announce):
+    key_of = {name: cache_key(name) for name in wanted if name != TIME}
+    batch_size = BATCH.get(device.type, 16)
+    for index, cached in iter_cached_features(paths, list(key_of.values()), decode, forward, batch_size, announce):
         if isinstance(cached, UnreadableImage):
             yield index, cached
             continue
-        features = {name: cached[key] for name, key in keys_of(index).items()} | {DIGEST: cached[DIGEST]}
-        if TIME in wanted(index):
+        features = {name: cached[key] for name, key in key_of.items()} | {DIGEST: cached[DIGEST]}
+        if TIME in wanted:
             features[TIME] = np.array(capture_time(paths[index]), np.float64)
         yield index, features
 

@@ -29,9 +29,8 @@ def cleaned(objects: np.ndarray) -> np.ndarray:
     """The object's scores (H,W), with stray specks taken off and small holes filled."""
     objects = objects - _SURE
     for sign, connectivity in (1, 8), (-1, 4):
-        count, pieces, stats, _ = cv2.connectedComponentsWithStats(
-            np.uint8(sign * objects > 0), connectivity=connectivity
-        )
+        mask = np.uint8(sign * objects > 0)
+        count, pieces, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=connectivity)
         areas = stats[:, cv2.CC_STAT_AREA]
         if count > 1:
             small = areas < (_SPECK * areas[1:].max() if sign > 0 else _HOLE * objects.size)
@@ -65,9 +64,8 @@ def part_map(scores: np.ndarray, image: np.ndarray) -> np.ndarray:
     height, width = image.shape[:2]
     size = [max(1, round(side * WORKING_SIDE / max(height, width))) for side in (width, height)]
     scores = scores.astype(np.float32)
-    objects, *cosines = (
-        cv2.resize(each, size, interpolation=cv2.INTER_LINEAR) for each in (cleaned(scores[0]), *scores[1:])
-    )
+    grids = cleaned(scores[0]), *scores[1:]
+    objects, *cosines = (cv2.resize(grid, size, interpolation=cv2.INTER_LINEAR) for grid in grids)
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA if width > size[0] else cv2.INTER_LINEAR)
     on_object = trimmed(objects > 0, small, (size[0] * size[1] / scores[0].size) ** 0.5)
     labels = ((1 + np.argmax(cosines, 0)) * on_object).astype(np.uint8)

@@ -104,13 +104,11 @@ def _cluster(tokens: Tensor, attention: Tensor, objectness: Tensor, num_parts: i
 
     # Several starts are tried on a sample, and the best is refined on every cell.
     sample = torch.randperm(len(cells), generator=torch.Generator().manual_seed(0))[:_TRIED_ON]
-    sample_cells, sample_weights = cells[sample], weights[sample]
+    tried, their_weights = cells[sample], weights[sample]
     results = []
     for seed in range(tries):
-        start, _ = kmeans_plusplus(
-            sample_cells.numpy(), num_parts, sample_weight=sample_weights.numpy(), random_state=seed
-        )
-        results.append(spherical_k_means(sample_cells, sample_weights, torch.from_numpy(start), 20))
+        start, _ = kmeans_plusplus(tried.numpy(), num_parts, sample_weight=their_weights.numpy(), random_state=seed)
+        results.append(spherical_k_means(tried, their_weights, torch.from_numpy(start), 20))
     best_start, _ = max(results, key=lambda result: result[1])
     centres, _ = spherical_k_means(cells, weights, best_start, 5)
 

@@ -187,10 +187,8 @@ def embed_texts(frozen: Frozen, texts: Sequence[str]) -> Tensor:
 
     last_tokens = []
     for start in range(0, len(sentences), 16):
-        batch = torch.stack(
-            [torch.stack([vectors[token] for token in tokens]) for tokens in sentences[start : start + 16]]
-        )
-        last_tokens.append(blocks(batch + state["pos_embed"])[:, -1])
+        batch = [torch.stack([vectors[token] for token in tokens]) for tokens in sentences[start : start + 16]]
+        last_tokens.append(blocks(torch.stack(batch) + state["pos_embed"])[:, -1])
     pooled = F.layer_norm(torch.cat(last_tokens), (width,), state["norm.weight"], state["norm.bias"], 1e-6)
     return F.normalize(F.linear(pooled, state["head.weight"], state["head.bias"]), dim=1)
 

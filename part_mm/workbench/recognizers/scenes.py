@@ -73,7 +73,7 @@ def describe(
     """Each of the photographs must be readable."""
     names = [THUMBNAIL, TIME, scene_feature(describer)]
     paths = [catalog.root / photo.path for photo in photos]
-    results = network_features([describer], describer.size, paths, lambda _: names, catalog.banner, dtype=dtype)
+    results = network_features([describer], describer.size, paths, names, catalog.banner, dtype=dtype)
     rows = {}
     for index, features in tqdm(results, "Looking for bursts", len(paths), leave=False, disable=None):
         if isinstance(features, UnreadableImage):
@@ -91,8 +91,7 @@ def find_bursts(catalog: Catalog, device: torch.device) -> tuple[dict[str, int],
         return None
     splits = {name: describe(catalog, photos, describer) for name, photos in catalog.splits.items()}
     grouped = splits.get("val") or splits["train"]
-    groups = {
-        photo.path: int(group) for photo, group in zip(grouped.photos, grouped.groups(catalog).numbers, strict=True)
-    }
+    numbers = grouped.groups(catalog).numbers.tolist()
+    groups = {photo.path: number for photo, number in zip(grouped.photos, numbers, strict=True)}
     training = splits.pop("train")
     return groups, sorted(path for others in splits.values() for path in others.in_bursts_of(training))

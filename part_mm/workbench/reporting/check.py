@@ -45,12 +45,9 @@ class Check:
         else:
             lines.append(f"{counts[0]:,} to {counts[-1]:,} images a class; --json lists them")
         others = self.audit.problems[len(self.audit.unreadable) :]
-        lines += [f"{path}: {problem}" for path, problem in self.audit.unreadable] + notes_on(
-            others, "--json lists them"
-        )
-        verdict = (
-            "Ready to train, once you have looked at the notes above." if self.catalog.warnings else "Ready to train."
-        )
+        lines += [f"{path}: {problem}" for path, problem in self.audit.unreadable]
+        lines += notes_on(others, "--json lists them")
+        verdict = "Ready to train."
         if len(counts) < 2:
             verdict = "Training needs at least two classes."
         elif len(counts) > MAX_CLASSES:
@@ -59,4 +56,6 @@ class Check:
             verdict = "There is nothing to train on. `test` and `report` can score it."
         elif self.audit.unreadable:
             verdict = f"Training would stop on {counted(len(self.audit.unreadable), 'missing or unreadable image')}."
+        elif self.catalog.warnings:
+            verdict = "Ready to train, once you have looked at the notes above."
         return "\n".join([*lines, f"Problems: {len(facts['problems']):,}. {verdict}"])

@@ -165,8 +165,6 @@ class DecisionLog:
         return typed
 
     def _example_of(self, label: str, outcome: Outcome) -> str:
-        paths = (
-            path for path, placed in outcome.before.items() if placed.label == label and path not in outcome.latest
-        )
-        path = next(paths, None) if label else None
+        of_class = (path for path, placed in outcome.before.items() if label and placed.label == label)
+        path = next((path for path in of_class if path not in outcome.latest), None)
         return digest(self.root / path) if path else ""

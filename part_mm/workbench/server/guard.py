@@ -82,9 +82,8 @@ class Guard:
                 return response
             given = headers.get("authorization", "").removeprefix("Bearer "), unquote(request.cookies.get(_COOKIE, ""))
             if not any(map(self._is_token, given)):
-                return _refusal(
-                    401, "Open the address that the server printed, or send its token as Authorization: Bearer TOKEN."
-                )
+                advice = "Open the address that the server printed, or send its token as Authorization: Bearer TOKEN."
+                return _refusal(401, advice)
         if int(headers.get("content-length", 0)) > MAX_UPLOAD:
             return _refusal(413, _TOO_LARGE)
         return None

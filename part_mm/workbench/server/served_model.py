@@ -56,8 +56,7 @@ class ServedModel:
         self.photographs = photographs
         self.taxonomy = taxonomy_for(recognizer, taxonomy)
         self.asked_taxonomy = taxonomy and (self.taxonomy or taxonomy)  # for the models that follow this one
-        classes = recognizer.classes
-        self.known_names = names_in(self.taxonomy, classes)
+        self.known_names = names_in(self.taxonomy, recognizer.classes)
         self.root = recognizer.training_set.root
         self.typical_paths: dict[int, list[str]] = defaultdict(list)  # by label, the clearest first
         for photo in recognizer.typical_photographs():

@@ -97,9 +97,8 @@ def run_update(options: FitOptions, home: Path, earlier: str, progress: Progress
 def stamps(home: Path) -> dict[Path, Stamp | None]:
     """By folder: what changes whenever any server finishes, keeps or discards an update."""
     pattern = re.compile(rf"{re.escape(home.name)}(_\d+)?")
-    return {
-        path.parent: stamp(path) for path in home.parent.glob(f"*/{UPDATE_FILE}") if pattern.fullmatch(path.parent.name)
-    }
+    files = home.parent.glob(f"*/{UPDATE_FILE}")
+    return {path.parent: stamp(path) for path in files if pattern.fullmatch(path.parent.name)}
 
 
 def updates_of(identity: str, home: Path) -> list[Update]:

@@ -75,6 +75,5 @@ class KnownNames:
 def names_in(taxonomy: Taxonomy | None, classes: Sequence[str]) -> KnownNames:
     """The classes, also by the other names that a taxonomy gives them."""
     columns = taxonomy.other_names.values() if taxonomy else []
-    return KnownNames(
-        classes, [(other, name) for column in columns for name, other in column.items() if name in classes]
-    )
+    other_names = [(other, name) for column in columns for name, other in column.items() if name in classes]
+    return KnownNames(classes, other_names)

@@ -465,5 +465,5 @@ def test_what_release_0_3_cached_of_a_tiff_is_not_used(fitted, tmp_path):
     names = [f"{model.network.backbone.predicting[0].name}/embedding"]
     for name in "a.png", "b.TIF":
         size, backbones = model.preprocessing.crop, model.network.backbone.predicting
-        list(network_features(backbones, size, [tmp_path / name], lambda _: names, announce=uncached.append))
+        list(network_features(backbones, size, [tmp_path / name], names, announce=uncached.append))
     assert uncached == [0, 1]

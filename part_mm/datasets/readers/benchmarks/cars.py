@@ -14,6 +14,7 @@ from ...survey import Survey
 from ..match import Match
 
 NUM_CLASSES = 196
+MARKERS = ("cars_annos.mat", "cars_train_annos.mat", "anno_train.csv")  # Each mirror has one of these files.
 Listing = dict[str, list[tuple[str, Any]]]  # split -> (file name, class id from 1)
 Landmarks = dict[str, list[Path]]  # lower-case name -> the files and folders that have it
 
@@ -25,9 +26,7 @@ def official_classes() -> list[str]:
 
 
 def recognise(survey: Survey, reading: Reading) -> Match | None:
-    marker = next(
-        (n for n in ("cars_annos.mat", "cars_train_annos.mat", "anno_train.csv") if n in survey.landmarks), None
-    )
+    marker = next((name for name in MARKERS if name in survey.landmarks), None)
     return Match(f"it has {marker}", lambda level: read_cars(survey.root, survey.landmarks)) if marker else None
 
 
