@@ -3,8 +3,8 @@
     python benchmarks/cars.py DATA_ROOT [--runs N|all] [--arms ARM...] [--seeds 0 1 2]
 
 Each arm tries the same rates on a hold-out of the training split. Its best rate is then trained on the whole training
-split, once for each seed, and scored on the test split. An invocation does the next missing run, and prints the tables.
-A run that was interrupted goes on from its last checkpoint.
+split, once for each seed, and scored on the test split. Rates that tie are all trained. An invocation does the next
+missing run, and prints the tables. A run that was interrupted goes on from its last checkpoint.
 """
 
 import argparse
@@ -61,18 +61,19 @@ def trials(arm: str) -> list[Run]:
     return [Run(arm, rate, 0, "val") for rate in RATES]
 
 
-def best_rate(arm: str, records: Records) -> float | None:
-    """None until every rate has been tried. A tie goes to the lower rate."""
+def best_rates(arm: str, records: Records) -> list[float]:
+    """Empty until every rate has been tried. A tie is not broken, since the choice could flatter another arm."""
     if not all(run in records for run in trials(arm)):
-        return None
-    return max(trials(arm), key=lambda run: records[run]["top1"]).rate
+        return []
+    best = max(records[run]["top1"] for run in trials(arm))
+    return [run.rate for run in trials(arm) if records[run]["top1"] == best]
 
 
 def next_run(arms: Sequence[str], seeds: Sequence[int], records: Records) -> Run | None:
     """Every arm's trials come first. Then the arms take turns, so that they have the same seeds when time runs out."""
     wanted = [run for arm in arms for run in trials(arm)]
     for seed in seeds:
-        wanted += [Run(arm, rate, seed, "test") for arm in arms if (rate := best_rate(arm, records))]
+        wanted += [Run(arm, rate, seed, "test") for arm in arms for rate in best_rates(arm, records)]
     return next((run for run in wanted if run not in records), None)
 
 
@@ -128,23 +129,29 @@ def table_of_rates(records: Records) -> list[str]:
 
 
 def table_of_seeds(records: Records) -> list[str]:
-    by_seed: dict[str, dict[int, dict[str, Any]]] = {arm: {} for arm in CONFIGS}
-    for run in sorted(records):
-        if run.split == "test" and run.rate == best_rate(run.arm, records):
-            by_seed[run.arm][run.seed] = records[run]
-    lines = ["| Arm | Rate | Top-1 on the test split | Each seed | PART's gain over it (95% interval) |"]
-    lines.append("|---" * 5 + "|")
-    for arm, runs in by_seed.items():
-        top1 = [record["top1"] for record in runs.values()]
-        mean = f"{fmean(top1):.1f}" if top1 else "not run"
+    rows = {(arm, rate): _by_seed(arm, rate, records) for arm in CONFIGS for rate in best_rates(arm, records)}
+    of_part = {rate: runs for (arm, rate), runs in rows.items() if arm == "part"}
+    gains = [f"The gain of PART at {rate} over it (95% interval)" for rate in of_part]
+    table = [["Arm", "Rate", "Top-1 on the test split", "Each seed", *gains], ["---"] * (4 + len(gains))]
+    for (arm, rate), runs in rows.items():
+        mean = f"{fmean(record['top1'] for record in runs.values()):.1f}" if runs else "not run"
         each_seed = ", ".join(f"{seed}: {record['top1']:.1f}" for seed, record in runs.items())
-        shared = [seed for seed in runs if seed in by_seed["part"]]
-        gain = ""
-        if shared and arm != "part":
-            ours, theirs = ([each[seed]["correct"] for seed in shared] for each in (by_seed["part"], runs))
-            gain = str(paired_difference(ours, theirs)) + (", over photographs only" if len(shared) == 1 else "")
-        lines.append(f"| {TITLES[arm]} | {best_rate(arm, records) or ''} | {mean} | {each_seed} | {gain} |")
-    return lines
+        gains = ["" if arm == "part" else _gain(ours, runs) for ours in of_part.values()]
+        table.append([TITLES[arm], str(rate), mean, each_seed, *gains])
+    return [f"| {' | '.join(cells)} |" for cells in table]
+
+
+def _by_seed(arm: str, rate: float, records: Records) -> dict[int, dict[str, Any]]:
+    return {run.seed: records[run] for run in sorted(records) if run == Run(arm, rate, run.seed, "test")}
+
+
+def _gain(ours: dict[int, dict[str, Any]], theirs: dict[int, dict[str, Any]]) -> str:
+    """Over the seeds that both have."""
+    seeds = [seed for seed in ours if seed in theirs]
+    if not seeds:
+        return ""
+    difference = paired_difference(*([runs[seed]["correct"] for seed in seeds] for runs in (ours, theirs)))
+    return f"{difference}, over photographs only" if len(seeds) == 1 else str(difference)
 
 
 def report(records: Records, experiment: dict[str, Any]) -> str:

@@ -48,3 +48,17 @@ def test_cars_chooses_each_arms_rate_on_the_holdout_and_repeats_no_run(tinted, t
     trial = make_plan(trained[2])[0].config(tmp_path)
     assert trial.optim_wrapper.optimizer.lr == 0.012
     assert trial.val_dataloader.dataset.split == trial.test_dataloader.dataset.split == "val"
+
+
+def test_cars_trains_every_rate_that_ties_on_the_holdout():
+    cars = importlib.import_module("cars")
+    top1 = {"pooled": (66, 66, 65), "part": (60, 67, 61)}
+    records = {run: {"top1": score} for arm in top1 for run, score in zip(cars.trials(arm), top1[arm], strict=True)}
+    right = {("pooled", 0.002): 50, ("pooled", 0.005): 80, ("part", 0.005): 70}
+    while run := cars.next_run(list(top1), [0], records):
+        count = right.pop(run[:2])
+        records[run] = {"top1": count, "correct": ("1" * count).ljust(100, "0")}
+    assert not right
+    lower, higher, _ = cars.table_of_seeds(records)[2:]
+    assert lower.startswith("| Pooled X^g | 0.002 | 50.0 | 0: 50.0 | +20.0 (")
+    assert higher.startswith("| Pooled X^g | 0.005 | 80.0 | 0: 80.0 | -10.0 (")
