@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from part_mm.engine.settings import load_config
 from part_mm.engine.training import make_plan
 from part_mm.formats.results import Result
 from tests.helpers import ROOT
@@ -48,6 +49,12 @@ def test_cars_chooses_each_arms_rate_on_the_holdout_and_repeats_no_run(tinted, t
     trial = make_plan(trained[2])[0].config(tmp_path)
     assert trial.optim_wrapper.optimizer.lr == 0.012
     assert trial.val_dataloader.dataset.split == trial.test_dataloader.dataset.split == "val"
+
+
+def test_the_short_config_for_cars_has_the_rate_that_won_on_the_holdout():
+    cars = importlib.import_module("cars")
+    records = cars.read_records(cars.RESULTS, {"data": "cars49", "size": 128, "epochs": 14})
+    assert [load_config("short/part_r50_cars").optim_wrapper.optimizer.lr] == cars.best_rates("part", records)
 
 
 def test_cars_trains_every_rate_that_ties_on_the_holdout():
