@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 import uvicorn
 from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
+from selenium.common.exceptions import StaleElementReferenceException, TimeoutException
 from selenium.webdriver.support.wait import WebDriverWait
 
 _QUIET = "gpu", "quic", "background-networking", "component-update", "sync", "dev-shm-usage"
@@ -39,7 +39,10 @@ class Browser(webdriver.Chrome):
 
     def until(self, selector, words, seconds=40):
         waiting = WebDriverWait(self, seconds, 0.05, [StaleElementReferenceException])
-        waiting.until(lambda _: any(words in each.text for each in self.all(selector)), f"no {words!r} in {selector}")
+        try:
+            waiting.until(lambda _: any(words in each.text for each in self.all(selector)))
+        except TimeoutException:
+            pytest.fail(f"There is no {words!r} in {selector}. {self.current_url} says:\n{self.one('body').text}")
 
     def until_gone(self, selector):
         WebDriverWait(self, 40, 0.05).until_not(lambda _: self.all(selector), f"there is still a {selector}")
@@ -82,10 +85,10 @@ class Browser(webdriver.Chrome):
         self.enter(f"nav [href='#{name}']")
 
     def drag_in(self, path):
-        """A file or a folder, as from a file manager."""
+        """A file or a folder, as from a file manager. It is let go just as it comes over another element."""
         data = dict(items=[], files=[str(path)], dragOperationsMask=1)
-        for kind in "dragEnter", "dragOver", "drop":
-            self.execute_cdp_cmd("Input.dispatchDragEvent", dict(type=kind, x=100, y=200, data=data))
+        for kind, y in ("dragEnter", 10), ("dragOver", 10), ("drop", 200):
+            self.execute_cdp_cmd("Input.dispatchDragEvent", dict(type=kind, x=100, y=y, data=data))
 
     def drag_by_finger(self, element):
         """Over the middle of it."""

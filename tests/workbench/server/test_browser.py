@@ -464,7 +464,7 @@ def test_parts_are_named_on_the_page_and_a_phone_has_room_for_names_and_crops(wi
         for path in sorted(Path("photos").glob("train/*red/*"))[:3]:
             shutil.copy(path, "three")
         browser.drag_in(Path("three").absolute())
-        browser.until("article:nth-child(3) .why h3", "Why Mercedes")
+        browser.until("article:nth-of-type(3) .why h3", "Why Mercedes")
         assert min(crop.size["width"] for crop in browser.all(".crops img")) > 100
         assert min(name.size["width"] for name in browser.all(".pair > div > .bars > :first-child")[:1]) > 150
         assert not browser.overflows()

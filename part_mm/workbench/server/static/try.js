@@ -148,10 +148,13 @@ addEventListener("paste", (event) => {
   const isTextForAField = event.target.matches("textarea, input:not([type=file])") && event.clipboardData.getData("text");
   if (!isTextForAField) receive(event, event.clipboardData);
 });
-addEventListener("dragover", (event) => {
-  event.preventDefault();
-  document.body.className = "dragging";
-});
+// Without `dragenter`, the browser refuses a drop that comes just as the pointer reaches another element.
+for (const kind of ["dragenter", "dragover"]) {
+  addEventListener(kind, (event) => {
+    event.preventDefault();
+    document.body.className = "dragging";
+  });
+}
 addEventListener("dragleave", () => {
   document.body.className = "";
 });
