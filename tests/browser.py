@@ -81,6 +81,21 @@ class Browser(webdriver.Chrome):
         self.act_on(selector, lambda element: self.execute_script(scroll, element))
         self.act_on(selector, lambda element: element.click())
 
+    @contextmanager
+    def double_click(self, selector):
+        """The block runs between the two clicks, which count as a double one however long it takes."""
+        script = "arguments[0].scrollIntoView({block: 'center'}); return arguments[0].getBoundingClientRect()"
+        area = self.act_on(selector, lambda element: self.execute_script(script, element))
+        point = dict(x=area["x"] + area["width"] / 2, y=area["y"] + area["height"] / 2, button="left")
+
+        def click(count):
+            for kind in "mousePressed", "mouseReleased":
+                self.execute_cdp_cmd("Input.dispatchMouseEvent", dict(type=kind, clickCount=count, **point))
+
+        click(1)
+        yield
+        click(2)
+
     def open_tab(self, name):
         self.enter(f"nav [href='#{name}']")
 

@@ -78,13 +78,13 @@ def test_a_slip_can_be_put_right(week, browser):
         browser.get(address + "#label")
         browser.until("#label-tab h3", "Group 1: 6 photographs")
         browser.click("input[aria-label='new/stripes/2.png']")
-        ActionChains(browser).click(browser.one(".choice button")).pause(0.25).click().perform()
-        browser.until("#message", "Labelled new/known")
+        with browser.double_click(".choice button"):
+            browser.until("#label-tab p", "It is 1 of 7")
         browser.press("r")
         browser.until("#naming span", "The class of new/known")
         browser.press("yelow")
-        ActionChains(browser).click(browser.one("#naming .main")).pause(0.25).click().perform()
-        browser.until("#question", "Did you mean yellow?")
+        with browser.double_click("#naming .main"):
+            browser.until("#question", "Did you mean yellow?")
         assert len(decided()) == 1
         browser.click(".follow-up .main")
         browser.until("#message", "as yellow")
@@ -279,6 +279,7 @@ def test_a_checklist_and_a_box_on_the_try_tab(week, browser):
     with serving(app(Path(edited(week, config=config)), None, None)) as address:
         browser.get(address)
         browser.click("#options summary")
+        browser.until("#offered", "green")
         browser.one("#only").send_keys("redd, gr")
         assert [offer.text for offer in browser.all("#offered button")] == ["green"]
         browser.click("#offered button")
@@ -291,6 +292,7 @@ def test_a_checklist_and_a_box_on_the_try_tab(week, browser):
         browser.click("#use-options")
         browser.until("article .checklist", "allows 2 of the 5 classes: green, red")
 
+        browser.until_loaded(".framed img", 1)
         picture = browser.one(".framed img")
         scale = picture.size["height"] / HEIGHT
         x, y, width, height = RIGHT
@@ -465,6 +467,7 @@ def test_parts_are_named_on_the_page_and_a_phone_has_room_for_names_and_crops(wi
             shutil.copy(path, "three")
         browser.drag_in(Path("three").absolute())
         browser.until("article:nth-of-type(3) .why h3", "Why Mercedes")
+        browser.until_loaded(".crops img", len(browser.all(".crops img")))
         assert min(crop.size["width"] for crop in browser.all(".crops img")) > 100
         assert min(name.size["width"] for name in browser.all(".pair > div > .bars > :first-child")[:1]) > 150
         assert not browser.overflows()
