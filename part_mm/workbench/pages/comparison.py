@@ -18,6 +18,7 @@ from ..recognizers.loading import Model, recognizer_for
 from ..recognizers.recognizer import Recognizer
 from .activation import draw_panels
 from .charts import figure_bytes, new_figure, show
+from .fonts import shortened
 
 MAX_PHOTOGRAPHS, MAX_MODELS, MAX_CHANNELS = 24, 8, 6
 _INCHES = 2  # of a panel's width
@@ -100,12 +101,8 @@ def _panels(model: Recognizer, image: np.ndarray, channels: int, masks: bool) ->
     maps = activation_maps(model, image, channels=channels)
     _, summed, _, *singles, guided, parts = (picture for _, picture in draw_panels(model.preprocessing, image, maps))
     return [
-        ("all channels", f"{_shortened(maps.predicted)} {maps.score:.0%}", summed),
+        ("all channels", f"{shortened(maps.predicted, 26)} {maps.score:.0%}", summed),
         *(("one channel", f"no. {number}", picture) for number, picture in zip(maps.channels, singles, strict=True)),
         ("guided Grad-CAM", "", guided),
         *([("the parts' masks", "", parts)] if masks else []),
     ]
-
-
-def _shortened(name: str) -> str:
-    return textwrap.shorten(name, 26, placeholder="...") if " " in name else name[:26]

@@ -37,6 +37,13 @@ def _family_with(letter: str) -> str | None:
     return None
 
 
+def shortened(name: str, most: int) -> str:
+    """It loses its middle, since look-alike classes often differ only in their last words."""
+    if len(name) <= most:
+        return name
+    return f"{name[: (most - 1) // 2]}\N{HORIZONTAL ELLIPSIS}{name[-(most // 2) :]}"
+
+
 def lettered(text: str) -> dict[str, Any]:
     """The arguments of a matplotlib text that draw `text` as it is, and never as empty boxes."""
     drawn = "".join(letter if _family_with(letter) else f"[U+{ord(letter):04X}]" for letter in text)

@@ -15,7 +15,7 @@ from ..explanation.evidence import EXAMPLES, Evidence, framing_of
 from ..overlays import draw_part_map, part_colour
 from ..recognizers.recognizer import Recognizer
 from .charts import new_figure, show
-from .fonts import lettered
+from .fonts import lettered, shortened
 
 FOR, AGAINST = "#101010", "#c4004f"  # No part has a colour near either.
 _NAMES_IN_A_ROW = 8
@@ -50,7 +50,7 @@ def on_the_numbers(e: Evidence) -> str:
 
 def notes_on_regions(recognizer: Recognizer, evidence: Evidence) -> list[str]:
     notes = []
-    if recognizer.parts_have_identity and not evidence.has_parts:
+    if recognizer.is_fitted and not evidence.has_parts:
         notes.append(f"{recognizer.why_no_parts}, so the regions are a grid.")
     if (side := framing_of(recognizer)) < 1:
         notes.append(f"The model looks only at the middle {side:.0%} of the width and height.")
@@ -109,7 +109,7 @@ def _examples(section: Any, e: Evidence) -> None:
                 _place(axes, example.picture, 1 + side * EXAMPLES + place, top, colour)
     for side, (name, colour) in enumerate([(e.label, FOR), (e.versus, AGAINST)]):
         middle = 1 + (side + 0.5) * EXAMPLES
-        heading = lettered(f"Nearest in {name}"[:60])
+        heading = lettered(f"Nearest in {shortened(name, 49)}")
         axes.text(middle, 0, **heading, color=colour, ha="center", va="bottom", in_layout=False)
     axes.set(xlim=(0, 1 + 2 * EXAMPLES), ylim=(len(e.rows) * _ROW_HEIGHT - 0.1, -0.15))
     axes.axis("off")
@@ -131,7 +131,9 @@ def _bars(axes: Any, e: Evidence) -> None:
     reach = 1.25 * max(0.1, *(abs(share) for share, *_ in rows))
     for y, (share, name, part) in enumerate(rows):
         shown = name if not part or str(part) in name.split() else f"{part}  {name}"
-        axes.text(-0.02, y, **lettered(shown[:28]), ha="right", va="center", transform=axes.get_yaxis_transform())
+        axes.text(
+            -0.02, y, **lettered(shortened(shown, 28)), ha="right", va="center", transform=axes.get_yaxis_transform()
+        )
         axes.barh(y, share, color=hex_colour(part if e.has_parts else 0))
         beside, align = share + np.copysign(0.02 * reach, share), "left" if share >= 0 else "right"
         axes.text(beside, y, f"{round(share, 2) + 0:+.2f}", ha=align, va="center", fontsize=9)
@@ -139,8 +141,8 @@ def _bars(axes: Any, e: Evidence) -> None:
     axes.set(xlim=(-reach, reach), yticks=[], xticks=[])
     axes.spines[:].set_visible(False)
     for x, name, colour, align in (
-        (0.48, f"← {e.versus[:30]}", AGAINST, "right"),
-        (0.52, f"{e.label[:30]} →", FOR, "left"),
+        (0.48, f"← {shortened(e.versus, 30)}", AGAINST, "right"),
+        (0.52, f"{shortened(e.label, 30)} →", FOR, "left"),
     ):
         axes.text(x, 1.0, **lettered(name), color=colour, ha=align, fontsize=9, transform=axes.transAxes)
     words = lettered(textwrap.fill(on_the_numbers(e), 70))
@@ -166,5 +168,5 @@ def parts_sheet(
     for index, name in enumerate(names):
         row, column = divmod(index, _NAMES_IN_A_ROW)
         key.plot(column + 0.08, row, "s", color=hex_colour(index + 1), markersize=13)
-        key.text(column + 0.2, row, **lettered(name[:16]), va="center")
+        key.text(column + 0.2, row, **lettered(shortened(name, 16)), va="center")
     return figure

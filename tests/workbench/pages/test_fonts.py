@@ -27,3 +27,11 @@ def test_a_letter_that_no_font_has_is_drawn_as_its_number_and_dollars_stay_text(
     assert drawn("a\U0010fffd") == drawn("a[U+10FFFD]")
     assert "U+10FFFD" in capsys.readouterr().err
     assert drawn("$\\frac$") != drawn("\\frac")
+
+
+def test_a_name_that_is_cut_says_so_and_keeps_its_end():
+    assert (
+        fonts.shortened("Chevrolet Avalanche Crew Cab 2012", 30)
+        == "Chevrolet Aval\N{HORIZONTAL ELLIPSIS}e Crew Cab 2012"
+    )
+    assert fonts.shortened("Chevrolet Avalanche Crew Cab 2", 30) == "Chevrolet Avalanche Crew Cab 2"
