@@ -12,12 +12,6 @@ from .files import locked
 _LOCK, _PARTIAL = ".lock", ".*.partial"
 
 
-def first_free(wanted: Path) -> Iterator[Path]:
-    """`wanted`, `wanted_2`, `wanted_3`... as far as they do not exist, or hold only what a killed run left."""
-    names = (wanted.with_name(f"{wanted.name}_{n}") if n > 1 else wanted for n in count(1))
-    return (path for path in names if not path.exists() or _is_abandoned(path))
-
-
 def _is_abandoned(folder: Path) -> bool:
     if not folder.is_dir() or set(folder.iterdir()) - set(folder.glob(_PARTIAL)) != {folder / _LOCK}:
         return False
@@ -29,8 +23,9 @@ def _is_abandoned(folder: Path) -> bool:
 
 
 def make_folder(wanted: Path, numbered: bool) -> tuple[Path, bool]:
-    """The folder, and whether it is new. With `numbered`, it is one that no other process has made."""
-    for path in first_free(wanted) if numbered else [wanted]:
+    """The folder, and whether it is new. With `numbered`, it is the first free one of `wanted`, `wanted_2`..."""
+    for number in count(1):
+        path = wanted.with_name(f"{wanted.name}_{number}") if number > 1 else wanted
         if _is_abandoned(path):
             for partial in path.glob(_PARTIAL):
                 partial.unlink(missing_ok=True)
@@ -38,11 +33,11 @@ def make_folder(wanted: Path, numbered: bool) -> tuple[Path, bool]:
         try:
             path.mkdir(parents=True)
         except FileExistsError:
-            if numbered:
-                continue
-            return path, False
-        return path, True
-    raise AssertionError("first_free has no end")
+            if not numbered:
+                break
+        else:
+            return path, True
+    return wanted, False
 
 
 @contextmanager

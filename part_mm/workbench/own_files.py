@@ -19,10 +19,6 @@ def _ends(path: Path, text: bytes) -> bool:
         return text in file.read()
 
 
-def _format_1_sheet(path: Path) -> bool:
-    return path.name.endswith(".explained.png") and _starts(path, rb".*Software\0Matplotlib")
-
-
 def _embeddings(path: Path) -> bool:
     return zipfile.is_zipfile(path) and {"paths.npy", "format_version.npy"} <= set(zipfile.ZipFile(path).namelist())
 
@@ -34,9 +30,7 @@ _IS_OURS: dict[str, Callable[[Path], bool]] = {
     ),
     "figures": lambda path: _starts(path, rb'\{\s*"format_version"'),
     "embeddings": _embeddings,
-    "a picture": lambda path: (
-        _starts(path, rb".*Software\0part_mm") or _ends(path, b"/Creator (part_mm)") or _format_1_sheet(path)
-    ),
+    "a picture": lambda path: _starts(path, rb".*Software\0part_mm") or _ends(path, b"/Creator (part_mm)"),
 }
 
 

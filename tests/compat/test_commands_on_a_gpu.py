@@ -14,7 +14,7 @@ from tests.pretend_gpu import pretend_gpu
 
 WITH_EITHER_KIND = [
     "test {model}",
-    "predict {model} {photo} --unknown-below 0.01 --dtype auto",
+    "predict {model} {photo} --unknown-below 0.01",
     "embed {model} {photo} --nearest 2",
     "explain {model} {photo} --out why",
     "report {model} --data-root {data} --out report",

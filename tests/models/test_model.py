@@ -78,6 +78,17 @@ def test_a_cap_keeps_the_strongest_cells():
     assert (whole.maps.masked_fill(~capped, 2).amin((2, 3)) >= whole.maps.masked_fill(capped, 0).amax((2, 3))).all()
 
 
+def test_predictions_carry_their_parts_on_request_and_keep_their_scores():
+    model, images = small_model({"model.head.predict_parts": True}).eval(), torch.randn(2, 3, 64, 64)
+    with_parts = model.predict(images)
+    masks = model.head.parts.find(model.extract_feat(images)[0])[1].masks
+    assert torch.equal(torch.stack([sample.part_masks for sample in with_parts]), masks)
+    model.head.predict_parts = False
+    for plain, sample in zip(model.predict(images), with_parts, strict=True):
+        assert "part_masks" not in plain
+        assert torch.equal(plain.pred_score, sample.pred_score)
+
+
 def test_inference_touches_no_part_weights():
     model, images = small_model().eval(), torch.randn(2, 3, 32, 32)
     before = model(images)

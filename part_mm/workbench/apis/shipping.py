@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ...utils.errors import PartError
+from ...utils.options import NumberFormat
 from ..arguments import import_extra, require_types
-from ..prediction.options import Dtype
 
 if TYPE_CHECKING:
     import torch
@@ -86,7 +86,7 @@ def serve(
     device: str | None = None,
     reading: Mapping[str, Any] | None = None,
     taxonomy: str | Path | None = None,
-    dtype: Dtype | None = None,
+    dtype: NumberFormat | None = None,
 ) -> None:
     """Try, review and label photographs in a browser, and answer POST /predict, until interrupted.
 
@@ -120,7 +120,6 @@ def serve(
         token = token or os.environ.get("PART_MM_TOKEN")
         if not token and not ip_address(address[0]).is_loopback:
             token = secrets.token_urlsafe(24)
-        dtype = None if dtype == "auto" else dtype
         session = ReviewSession(Path(model), data_root, new, device, reading, taxonomy, dtype)
         if session.log and not data_root:
             print(f"Your decisions are kept in {session.log.file}. Keep its folder.")

@@ -89,13 +89,13 @@ def weigh_evidence(
     photo = fit_within(image, SHOWN_SIDE)
     measure = partial(margins_without_each, recognizer, image, first, second)
     parts = None
-    if not recognizer.parts_have_identity:
+    if not recognizer.is_fitted:
         # The parts that guide training cover little of the object, so what they leave is no background.
         regions, margins_without = _narrowed_patches(photo, margin, measure)
         names = patch_names(regions)
     elif recognizer.has_parts:
         parts = recognizer.find_parts(photo, first)
-        regions, names = parts.labels, recognizer.part_names
+        regions, names = parts.labels, recognizer.card.part_names
         margins_without = measure(regions)
     else:
         regions, names = grid_regions(*photo.shape[:2])

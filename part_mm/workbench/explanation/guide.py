@@ -104,7 +104,7 @@ def study_pairs(recognizer: Recognizer, count: int, asked: Pair | None) -> list[
         raise PartError("No class has two photographs that are independent of each other, so nothing can be measured.")
 
     specimens = _choose_specimens(record, {label for pair in pairs for label in pair})
-    part_names = recognizer.part_names
+    part_names = recognizer.card.part_names
     if part_names:
         _describe_parts(recognizer, [specimen for of_class in specimens.values() for specimen in of_class])
     studies = []

@@ -60,7 +60,7 @@ def write_guide(recognizer: Recognizer, count: int, asked: Pair | None, out: Pat
         guide=guide,
         split=recognizer.card.fit.held_out_split(),
         command=partial(command_line, model),
-        has_unnamed=any(name == numbered(part) for part, name in enumerate(recognizer.part_names, 1)),
+        has_unnamed=any(name == numbered(part) for part, name in enumerate(recognizer.card.part_names, 1)),
         boxes="BOXES" if recognizer.learned_from_boxes else None,
         file_name=file_name,
         colour=hex_colour,

@@ -21,7 +21,7 @@ def write_parts_picture(network: ImageClassifier, photographs: list[Path], out: 
     searched = list(recognizer.find_parts_in_files(photographs, 400))
     images = [image for _, image, _ in searched]
     part_maps = [parts.labels for _, _, parts in searched]
-    write_bytes(out, figure_bytes(parts_sheet(images, part_maps, recognizer.part_names)))
+    write_bytes(out, figure_bytes(parts_sheet(images, part_maps, recognizer.card.part_names)))
 
 
 @torch.no_grad()

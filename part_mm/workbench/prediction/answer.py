@@ -75,12 +75,6 @@ def name_column(heading: str) -> str:
     return f"name_{key_of(heading).replace('name', '') or 'other'}"
 
 
-@dataclass
-class Acceptance:
-    precision: float  # as it was asked for
-    point: CurvePoint  # on the held-out photographs
-
-
 class Predictor:
     def __init__(self, recognizer: "Recognizer | ExportedModel", options: AnswerOptions) -> None:
         classes = recognizer.classes
@@ -96,10 +90,9 @@ class Predictor:
         if options.only is not None:
             known = names_in(self.taxonomy, classes)
             self.checklist = Checklist.of(options.only, known, options.encoding)
-        self.acceptance = None
+        self.acceptance: CurvePoint | None = None  # Its `low` is the precision that was asked for.
         if options.precision is not None:
-            point = choose_threshold(recognizer.held_out_answers, options.precision)
-            self.acceptance = Acceptance(options.precision, point)
+            self.acceptance = choose_threshold(recognizer.held_out_answers, options.precision)
         self._possible_at: dict[str | None, np.ndarray] = {}
         if self.unknown_below > 0:
             recognizer.prepare_familiarity()
@@ -110,7 +103,7 @@ class Predictor:
         """The summed score that a taxon needs to be the answer."""
         if self.threshold:
             return self.threshold
-        return self.acceptance.precision if self.acceptance else SURE_ENOUGH
+        return self.acceptance.low if self.acceptance else SURE_ENOUGH
 
     def answer(self, subject: Subject) -> Prediction:
         prediction = Prediction(
@@ -160,7 +153,7 @@ class Predictor:
             prediction.excluded_score = min(1.0, off_the_list)
         # A precision's threshold was found on the best of all classes, and promises nothing of a runner-up.
         is_ruled_out = not possible[ranking[0]] or prediction.excluded_label is not None
-        accept_from = max(self.acceptance.point.threshold, self.threshold) if self.acceptance else None
+        accept_from = max(self.acceptance.threshold, self.threshold) if self.acceptance else None
         found = verdict(sureness, outputs.familiarity, self.unknown_below, accept_from, is_ruled_out)
         prediction.doubt, prediction.accepted = found
 

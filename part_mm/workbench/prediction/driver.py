@@ -71,15 +71,14 @@ class PredictionDriver:
 
 def _loaded(options: PredictOptions) -> "Recognizer | ExportedModel":
     model = ExportedModel(options.model) if is_an_export(options.model) else options.model
-    dtype = None if options.dtype == "auto" else options.dtype
     if not isinstance(model, ExportedModel):
         from ..recognizers.loading import recognizer_for  # here, because it imports torch
 
-        return recognizer_for(model, options.device, fold=True, dtype=dtype)
+        return recognizer_for(model, options.device, fold=True, dtype=options.dtype)
     if options.device not in (None, "cpu"):
         model.refuse(f"--device {options.device}", "part_mm runs an export on the CPU")
-    if dtype not in (None, model.dtype):
-        model.refuse(f"--dtype {dtype}", f"it was exported in {model.dtype}")
+    if options.dtype not in (None, model.dtype):
+        model.refuse(f"--dtype {options.dtype}", f"it was exported in {model.dtype}")
     return model
 
 

@@ -155,7 +155,8 @@ class PredictionJob:
             boxes=self.table.has_boxes,
             checklist=predictor.checklist and list(predictor.checklist.classes_by_site.items()),
             taxonomy=predictor.taxonomy and asdict(predictor.taxonomy),
-            precision=predictor.acceptance and asdict(predictor.acceptance),
+            precision=predictor.acceptance
+            and dict(precision=predictor.acceptance.low, point=asdict(predictor.acceptance)),
             site_level=self.options.sites_lie_at,
             to_label=bool(self.options.to_label),
         )

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
 from ...formats.taxonomy import Taxonomy
 from ...utils.errors import PartError
+from ...utils.options import NumberFormat
 from ..arguments import require_types
 
 if TYPE_CHECKING:
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from ..recognizers.loading import Model
     from .checklist import ChecklistSource
     from .inputs import BoxSource, Source
-
-Dtype = Literal["float32", "bfloat16", "float16", "auto"]
 
 
 @dataclass(kw_only=True)
@@ -78,7 +77,7 @@ class PredictOptions(AnswerOptions):
     box_threshold: float | None = None
     box_categories: str | Sequence[str] | None = None
     site_level: int | None = None
-    dtype: Dtype | None = None
+    dtype: NumberFormat | None = None
     batch_size: int = 16
     device: str | None = None
     channels: str | None = None
@@ -86,8 +85,8 @@ class PredictOptions(AnswerOptions):
     def __post_init__(self) -> None:
         self.device = None if self.device is None else str(self.device)  # as from a torch.device
         super().__post_init__()
-        if self.dtype not in (None, *get_args(Dtype)) or self.batch_size < 1:
-            raise PartError(f"dtype must be one of {', '.join(get_args(Dtype))}, and batch_size at least 1.")
+        if self.dtype not in (None, *get_args(NumberFormat)) or self.batch_size < 1:
+            raise PartError(f"dtype must be one of {', '.join(get_args(NumberFormat))}, and batch_size at least 1.")
 
     @property
     def sites_lie_at(self) -> int:

@@ -61,9 +61,8 @@ class Summary:
                 f"In {counted(excluded, 'row')}, the photograph is more likely of a class that the checklist "
                 "rules out. It may be a rare find: see the column excluded_label."
             )
-        if acceptance := self.predictor.acceptance:
+        if point := self.predictor.acceptance:
             accepted, for_a_person = self.totals["accepted"], self.totals["for_a_person"]
-            point = acceptance.point
             notes.append(
                 f"{counted(accepted, 'row is', 'rows are')} accepted, and {counted(for_a_person, 'is', 'are')} for a "
                 f"person. The threshold is a score of {point.threshold:.4f}. Of {point.among} photographs, "

@@ -22,8 +22,7 @@ from .recognizer import Gallery, Outputs, Recognizer, ScoredData
 
 
 class FittedRecognizer(Recognizer):
-    parts_have_identity = True
-    can_update = True
+    is_fitted = True
 
     @property
     def record(self) -> FitRecord:
@@ -83,10 +82,6 @@ class FittedRecognizer(Recognizer):
     def gallery(self) -> Gallery:
         photos = [Photo(self.record.paths[row], self.record.labels[row]) for row in self.record.training_rows()]
         return Gallery(photos, self.network.head.gallery)
-
-    @property
-    def part_names(self) -> list[str]:
-        return self.card.part_names if self.has_parts else []
 
     @property
     def why_no_parts(self) -> str:

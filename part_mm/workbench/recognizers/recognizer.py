@@ -80,8 +80,7 @@ class Recognizer(ABC):
         dtype: The number format to run in. The default is the device's fastest.
     """
 
-    parts_have_identity = False  # whether part k, if it has parts, is the same thing in every photograph
-    can_update = False  # by `fit --from`
+    is_fitted = False  # Then `fit --from` updates it, and its part k is the same thing in every photograph.
 
     def __init__(
         self,
@@ -217,20 +216,16 @@ class Recognizer(ABC):
         return getattr(self.network.head, "parts", None) is not None
 
     @property
-    @abstractmethod
-    def part_names(self) -> list[str]: ...
-
-    @property
-    @abstractmethod
     def why_no_parts(self) -> str:
         """The start of a sentence, for a model without parts."""
+        return "It was trained without parts, or loaded without with_parts=True"
 
     @abstractmethod
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
         """`label` is for a discovery that is guided by the class."""
 
     def find_parts_in_files(self, paths: Sequence[Path], side: int) -> Iterator[tuple[int, np.ndarray, PartMap]]:
-        """Quickly and more coarsely, where `parts_have_identity`: each index, its image within `side` px, its parts."""
+        """Quickly and more coarsely, where `is_fitted`: each index, its image within `side` px, its parts."""
         return iter(())
 
     # Its training photographs

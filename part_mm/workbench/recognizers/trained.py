@@ -29,8 +29,6 @@ _CANDIDATES = 4  # of a class, for an explanation without a gallery. Each costs 
 
 
 class TrainedRecognizer(Recognizer):
-    why_no_parts = "It was trained without parts, or loaded without with_parts=True"
-
     def cached_outputs(self, paths: Sequence[Path], banner: int = 0) -> Iterator[tuple[int, Outputs | UnreadableImage]]:
         numbers = arithmetic(self.device, self.dtype)
         version = f" {self.digest()} {self.preprocessing} {PIXELS_VERSION} {banner} {numbers}"
@@ -110,11 +108,6 @@ class TrainedRecognizer(Recognizer):
         rows = self._embed([self.training_set.root / path for path in paths], shown=False) if paths else ()
         likeness = {paths[index]: other @ embedding / np.linalg.norm(other) for index, other, _ in rows}
         return sorted(likeness, key=lambda path: -likeness[path])
-
-    @property
-    def part_names(self) -> list[str]:
-        count = len(self.network.head.parts.branches) if self.has_parts else 0
-        return [f"part {k}" for k in range(1, count + 1)]
 
     def find_parts(self, image: np.ndarray, label: int | None = None) -> PartMap:
         scores = find_trained_parts(self.network, image, label).scores

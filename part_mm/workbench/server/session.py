@@ -125,7 +125,7 @@ class ReviewSession:
             if not is_fitting and updates.stamps(self.home_of_updates) != self.stamps:
                 self._find_updates()
         update = self.update and (self.update.is_running, self.update.error)
-        revision = [self.started_as, str(self.served.path), self.served.recognizer.part_names, update, self.stamps]
+        revision = [self.started_as, str(self.served.path), self.served.recognizer.card.part_names, update, self.stamps]
         return dict(revision=repr([*revision, self.log and stamp(self.log.file)]))
 
     def state(self) -> dict[str, Any]:
@@ -138,9 +138,9 @@ class ReviewSession:
             newer_model=str(self.newer.checkpoint) if self.newer else None,
             model_classes=recognizer.classes,
             classes=recognizer.classes,
-            part_names=recognizer.part_names if recognizer.parts_have_identity else [],
+            part_names=recognizer.card.part_names,
             reviews=log is not None,
-            updates=log is not None and recognizer.can_update,
+            updates=log is not None and recognizer.is_fitted,
             update=None,
         )
         if log:
@@ -150,7 +150,7 @@ class ReviewSession:
             state.update(
                 classes=sorted(log.classes(outcome)),
                 decisions=len(outcome.latest),
-                not_learned=not_learned if recognizer.can_update else [],
+                not_learned=not_learned if recognizer.is_fitted else [],
                 lapsed=outcome.lapsed,
                 decisions_file=str(log.file),
                 update=self._update_state(outcome),
@@ -193,7 +193,7 @@ class ReviewSession:
             raise PartError("There is nothing to learn from yet. Label some photographs first.")
         with self.lock:
             served = self.served
-            if not served.recognizer.can_update:
+            if not served.recognizer.is_fitted:
                 raise PartError("This model is from `train`. Run that again: it reads the decisions too.")
             if self.update and not self.update.error:
                 raise PartError("An update is under way, or waits to be kept or discarded.")

@@ -91,14 +91,15 @@ def test_a_stranger_is_unknown_in_python_the_table_and_the_export(checkpoint, ov
 def test_parts_cover_the_photograph_and_their_evidence_sums_to_the_margin(recognizer, overlapping):
     image = read_image(overlapping / "test/amber/0.png")
     parts = recognizer.find_parts(image)
-    assert (parts.labels.shape, len(parts.scores)) == (image.shape[:2], 1 + len(recognizer.part_names))
-    assert 0 < parts.labels.max() <= len(recognizer.part_names)
-    assert (parts.descriptors is not None) == recognizer.parts_have_identity
+    num_parts = len(recognizer.card.part_names or recognizer.network.head.parts.branches)
+    assert (parts.labels.shape, len(parts.scores)) == (image.shape[:2], 1 + num_parts)
+    assert 0 < parts.labels.max() <= num_parts
+    assert (parts.descriptors is not None) == recognizer.is_fitted
 
     evidence = weigh_evidence(recognizer, image, "AMBER", "teal")
     logits = recognizer.outputs(image).logits / recognizer.temperature
     assert evidence.label == "amber"
-    assert (evidence.regions == recognizer.part_names) == evidence.has_parts == recognizer.parts_have_identity
+    assert (evidence.regions == recognizer.card.part_names) == evidence.has_parts == recognizer.is_fitted
     assert [evidence.margin, sum(evidence.shares)] == pytest.approx([logits[0] - logits[3]] * 2, abs=1e-4)
     for row in evidence.rows:
         assert [{example.path.split("/")[1] for example in side} for side in row.examples] == [{"amber"}, {"teal"}]
