@@ -169,5 +169,8 @@ if __name__ == "__main__":
     parser.add_argument("model", type=Path)
     parser.add_argument("data_root", type=Path)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        benchmarks[args.benchmark](args.model, read_catalog(args.data_root), Path(folder))
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            benchmarks[args.benchmark](args.model, read_catalog(args.data_root), Path(folder))
+    except part_mm.PartError as error:
+        sys.exit(f"error: {error}")
