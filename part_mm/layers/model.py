@@ -155,7 +155,7 @@ class PART(nn.Module):
             raise PartError("The backbone gives a single cell. Leave out its own pooling, or use larger images.")
         indices, targets = self._read_labels(labels, len(images))
 
-        def cross_entropy(logits: Tensor, weights: Tensor | None) -> Tensor:
+        def cross_entropy(logits: Tensor, weights: "Tensor | None") -> Tensor:  # torch 2.9 cannot compile a bare union.
             losses = F.cross_entropy(logits.float(), targets, reduction="none", label_smoothing=self.label_smoothing)
             return losses.mean() if weights is None else (losses * weights).mean()
 
