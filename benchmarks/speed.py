@@ -31,6 +31,7 @@ from part_mm.compat.checkpoints import read_checkpoint
 from part_mm.engine import settings
 from part_mm.engine.hooks.speed import compile_modules, reuse_freed_memory
 from part_mm.models.building import fold_batch_norm
+from part_mm.utils.quiet import quietly
 
 sys.path.insert(0, str(Path(__file__).parent))
 from plain_part import PlainPART, pil_pipeline
@@ -89,7 +90,8 @@ def ours(task: str, name: str, args: argparse.Namespace) -> Task:
     cfg = config(args)
     cfg.model.backbone.with_cp = "low-memory" in name
     data, model = batches(cfg), MODELS.build(cfg.model).to(DEVICE)
-    model.init_weights()
+    with quietly():  # mmengine would log every tensor.
+        model.init_weights()
     dtype = torch.float32 if "float32" in name else fastest_dtype(DEVICE)
     images = model.data_preprocessor(copy.deepcopy(data[0]))["inputs"]
     if not ON_GPU:
@@ -136,7 +138,8 @@ def with_loading(args: argparse.Namespace, steps: int = 300) -> dict[str, float]
     cfg.train_dataloader.num_workers = 12
     settings.fit_loaders(cfg, torch.cuda.is_available(), persistent_workers=False)
     model = MODELS.build(cfg.model).to(DEVICE)
-    model.init_weights()
+    with quietly():  # mmengine would log every tensor.
+        model.init_weights()
     optimizer = torch.optim.SGD(model.parameters(), 8e-4, 0.9, weight_decay=5e-4, fused=True)
     wrapper = OPTIM_WRAPPERS.build(dict(type="AutocastOptimWrapper", optimizer=optimizer))
     loader, waits, totals = iter(Runner.build_dataloader(cfg.train_dataloader, seed=0)), [], []
