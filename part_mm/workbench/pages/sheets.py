@@ -131,9 +131,8 @@ def _bars(axes: Any, e: Evidence) -> None:
     reach = 1.25 * max(0.1, *(abs(share) for share, *_ in rows))
     for y, (share, name, part) in enumerate(rows):
         shown = name if not part or str(part) in name.split() else f"{part}  {name}"
-        axes.text(
-            -0.02, y, **lettered(shortened(shown, 28)), ha="right", va="center", transform=axes.get_yaxis_transform()
-        )
+        words = lettered(shortened(shown, 28))
+        axes.text(-0.02, y, **words, ha="right", va="center", transform=axes.get_yaxis_transform())
         axes.barh(y, share, color=hex_colour(part if e.has_parts else 0))
         beside, align = share + np.copysign(0.02 * reach, share), "left" if share >= 0 else "right"
         axes.text(beside, y, f"{round(share, 2) + 0:+.2f}", ha=align, va="center", fontsize=9)

@@ -145,6 +145,7 @@ class PredictionJob:
     def _settings(self) -> dict[str, Any]:
         """All that an answer depends on, but for the photograph itself and its boxes."""
         predictor = self.predictor
+        point = predictor.acceptance
         return dict(
             inputs=[os.path.abspath(path) for path in self.named_inputs],
             model=[self.model.digest(), self.model.temperature, self.model.classes],
@@ -155,8 +156,7 @@ class PredictionJob:
             boxes=self.table.has_boxes,
             checklist=predictor.checklist and list(predictor.checklist.classes_by_site.items()),
             taxonomy=predictor.taxonomy and asdict(predictor.taxonomy),
-            precision=predictor.acceptance
-            and dict(precision=predictor.acceptance.low, point=asdict(predictor.acceptance)),
+            precision=point and dict(precision=point.low, point=asdict(point)),
             site_level=self.options.sites_lie_at,
             to_label=bool(self.options.to_label),
         )

@@ -80,7 +80,7 @@ class Recognizer(ABC):
         dtype: The number format to run in. The default is the device's fastest.
     """
 
-    is_fitted = False  # Then `fit --from` updates it, and its part k is the same thing in every photograph.
+    is_fitted = False  # If so, `fit --from` updates it, and its part k is the same thing in every photograph.
 
     def __init__(
         self,
